@@ -10,16 +10,16 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
-from individual.severity.boosting import fit_boosted
-from individual.severity.fitting import read_pairs
-from individual.severity.history import choose_history
-from individual.severity.index import INDEXES
-from individual.severity.language import Learner, choose_backbone
-from individual.severity.narrative import narratives
-from individual.severity.task import task_on, validation_splits
-from individual.study import Study
+from longcast._core.seeds import DEFAULT_SEED
+from longcast._individual.severity.boosting import fit_boosted
+from longcast._individual.severity.fitting import read_pairs
+from longcast._individual.severity.history import choose_history
+from longcast._individual.severity.index import INDEXES
+from longcast._individual.severity.language import Learner, choose_backbone
+from longcast._individual.severity.narrative import narratives
+from longcast._individual.severity.task import task_on, validation_splits
+from longcast._individual.study import Study
 from longcast.simulation.visits import MENOPAUSE_LINK, simulate_visits
-from longcast_core.seeds import DEFAULT_SEED
 
 INDEX = INDEXES[2023]
 MENOPAUSE = "history.menopause"

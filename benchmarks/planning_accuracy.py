@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 
 import longcast
-from forecasting.forecast import LEVELS, quantiles_of
-from forecasting.models.default import Default
-from forecasting.planning.strata import from_target
+from longcast._forecasting.forecast import LEVELS, quantiles_of
+from longcast._forecasting.models.default.model import Default
+from longcast.planning.strata import from_target
 from longcast.simulation.counts import simulate_counts
 
 WORLDS, SITES, HORIZON = 100, 12, 6

@@ -10,9 +10,9 @@ import numpy as np
 import pandas as pd
 
 import longcast
+from longcast._core.parallel import parallel_map
+from longcast._core.seeds import generator
 from longcast.simulation.wearers import split_by_infection
-from longcast_core.parallel import parallel_map
-from longcast_core.seeds import generator
 
 INFECTIONS, WEARERS_A_MONTH, MONTHS = 464_356, 300, 36
 TRAINED_BEFORE = "2020-07-01"

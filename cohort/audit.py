@@ -9,11 +9,11 @@ import pandas as pd
 from ibis import Table
 from ibis.expr.types import BooleanValue, Value
 
-from cohort import cells
-from cohort.stores import FINGERPRINT, RawTable, Store
-from longcast_core.errors import InputError, listing
-from longcast_core.options import Spelling
-from longcast_core.tables import ROW
+from longcast._cohort import expressions
+from longcast._cohort.stores import FINGERPRINT, RawTable, Store
+from longcast._core.errors import InputError, listing
+from longcast._core.options import Spelling
+from longcast._core.tables import ROW
 
 MAX_REJECTED = 0.02
 MOST_ROWS_LISTED = 10_000
@@ -54,16 +54,16 @@ class Audit:
     def people(self, table: str, raw: RawTable, dates: Sequence[str], wanted: Sequence[str]) -> Table:
         """One row a person, with `person_id` as text. An unreadable date is a fault, but the person stays."""
         dates = [name for name in dates if name in raw.rows.columns]
-        rows = cells.with_dates(raw.rows, dates, table, self.spelling)
-        rows = rows.mutate(person_id=cells.trim(cells.text(_whole(rows.person_id))).nullif(""))
+        rows = expressions.with_dates(raw.rows, dates, table, self.spelling)
+        rows = rows.mutate(person_id=expressions.trim(expressions.text(_whole(rows.person_id))).nullif(""))
         wanted = [name for name in wanted if name in rows.columns and name not in dates]
         rows = self._without(table, raw, rows, {"blank person_id": rows.person_id.isnull()})
         for name in (name for name in dates if not raw.rows[name].type().is_temporal()):
             # Warehouses write an open end as the year 9999.
-            filled = ~cells.is_blank(rows[name]) & ~cells.text(rows[name]).contains("9999")
-            unreadable = rows.filter(filled & rows[cells.parsed(name)].isnull())
+            filled = ~expressions.is_blank(rows[name]) & ~expressions.text(rows[name]).contains("9999")
+            unreadable = rows.filter(filled & rows[expressions.parsed(name)].isnull())
             self._fault(table, raw, f"unreadable {name} (taken as unknown)", unreadable, dropped=False)
-        chosen = {**{name: name for name in wanted}, **{name: cells.parsed(name) for name in dates}}
+        chosen = {**{name: name for name in wanted}, **{name: expressions.parsed(name) for name in dates}}
         people = self.store.keep(rows.select(**{"person_id": "person_id", **chosen}))
         if (people.count() > people.person_id.nunique()).execute():
             rows = self._without_repeats(table, raw, rows)
@@ -86,19 +86,19 @@ class Audit:
     ) -> Table:
         """The sound rows, with `person_id` as text and dates as dates."""
         dates = [dated_by, *(name for name in other_dates if name in raw.rows.columns)]
-        rows = cells.with_dates(raw.rows, dates, table, self.spelling)
-        rows = rows.mutate(person_id=cells.text(_whole(rows.person_id)))
+        rows = expressions.with_dates(raw.rows, dates, table, self.spelling)
+        rows = rows.mutate(person_id=expressions.text(_whole(rows.person_id)))
 
         def faults(rows: Table) -> dict[str, BooleanValue]:
-            day = rows[cells.parsed(dated_by)]
+            day = rows[expressions.parsed(dated_by)]
             return {
                 "blank person_id": rows.person_id.fill_null("") == "",
                 f"blank or unreadable {dated_by}": day.isnull(),
-                **{f"blank {name}": cells.text(rows[name]).fill_null("") == "" for name in needs},
+                **{f"blank {name}": expressions.text(rows[name]).fill_null("") == "" for name in needs},
                 f"{dated_by} in the future": day > date.today(),
                 **({f"{dated_by} before {PANDEMIC.year}": day < PANDEMIC} if of_covid else {}),
                 **(
-                    {f"{result} neither positive nor negative": cells.flag(rows[result]).isnull()}
+                    {f"{result} neither positive nor negative": expressions.flag(rows[result]).isnull()}
                     if result
                     else {}
                 ),
@@ -108,7 +108,7 @@ class Audit:
         rows = self._of_known_people(table, raw, rows, people)
         rows = self._without_repeats(table, raw, rows)
         self._judge(table, raw)
-        return rows.mutate(**{name: rows[cells.parsed(name)] for name in dates})
+        return rows.mutate(**{name: rows[expressions.parsed(name)] for name in dates})
 
     def _fault(self, table: str, raw: RawTable, reason: str, rows: Table, dropped: bool = True) -> bool:
         first = []
@@ -133,7 +133,7 @@ class Audit:
         if not rows.anti_join(known, "person_id").limit(1).count().execute():
             return rows
         # Trimming costs more than the join, so it waits until an identifier fails to match.
-        rows = rows.mutate(person_id=cells.trim(rows.person_id))
+        rows = rows.mutate(person_id=expressions.trim(rows.person_id))
         self._fault(table, raw, "unknown person", rows.anti_join(known, "person_id"))
         return rows.semi_join(known, "person_id").select(*rows.columns)
 

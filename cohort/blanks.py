@@ -5,13 +5,13 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from cohort import ledger, series
-from cohort.coverage import RECENT_DAYS, Coverage, as_date
-from cohort.definition import ENCOUNTERS
-from cohort.holes import DIAGNOSES, FOLLOW_UP_DAYS, INFECTIONS, Hole
-from cohort.result import Cohort
-from longcast_core.calendar import day_label, first_days, last_days, period_label
-from longcast_core.errors import listing
+from longcast._cohort import ledger, series
+from longcast._cohort.coverage import RECENT_DAYS, Coverage, as_date
+from longcast._cohort.definition import ENCOUNTERS
+from longcast._cohort.gaps import DIAGNOSES, FOLLOW_UP_DAYS, INFECTIONS, Hole
+from longcast._cohort.result import Cohort
+from longcast._core.calendar import day_label, first_days, last_days, period_label
+from longcast._core.errors import listing
 
 MOST_UNCODED = 0.05
 MOST_HOLES_LISTED = 10

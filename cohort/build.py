@@ -7,21 +7,21 @@ from datetime import date
 import pandas as pd
 from ibis import Table, _
 
-from cohort import cells, ledger, query, series
-from cohort.audit import MAX_REJECTED, Audit
-from cohort.blanks import blank_the_uncoded, blank_the_unrecorded
-from cohort.coverage import Coverage, as_date, find_coverage
-from cohort.definition import slug
-from cohort.delay_fit import FEWEST_FOR_OWN_DELAY, fit_delay
-from cohort.omop import read_omop
-from cohort.query import Rule
-from cohort.records import TABLES, Records, read_records
-from cohort.result import Background, Cohort
-from cohort.stores import RecordsSource, open_store
-from longcast_core.calendar import day_label, frequency, last_day, period_label
-from longcast_core.counts import SIMULATED_DATA
-from longcast_core.errors import FitError, InputError, listing
-from longcast_core.options import PeriodName, Spelling
+from longcast._cohort import expressions, ledger, query, series
+from longcast._cohort.audit import MAX_REJECTED, Audit
+from longcast._cohort.blanks import blank_the_uncoded, blank_the_unrecorded
+from longcast._cohort.coverage import Coverage, as_date, find_coverage
+from longcast._cohort.definition import slug
+from longcast._cohort.delay_fit import FEWEST_FOR_OWN_DELAY, fit_delay
+from longcast._cohort.omop import read_omop
+from longcast._cohort.query import Rule
+from longcast._cohort.records import TABLES, Records, read_records
+from longcast._cohort.result import Background, Cohort
+from longcast._cohort.stores import RecordsSource, open_store
+from longcast._core.calendar import day_label, frequency, last_day, period_label
+from longcast._core.counts import SIMULATED_DATA
+from longcast._core.errors import FitError, InputError, listing
+from longcast._core.options import PeriodName, Spelling
 
 
 @dataclass(frozen=True)
@@ -76,7 +76,7 @@ def _count(
 ) -> Cohort:
     keep, rule, definition = audit.store.keep, options.rule, options.rule.definition
     final, left_out = _last_complete_period(coverage, options.period)
-    end = cells.day_number(last_day(final))
+    end = expressions.day_number(last_day(final))
     diagnoses = keep(query.listed_diagnoses(records.diagnoses, classified))
     retested = keep(query.retested_people(records.positives))
     episodes = query.episodes(records.positives, retested, definition)

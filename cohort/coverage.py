@@ -9,11 +9,11 @@ import numpy as np
 import pandas as pd
 from ibis import Table, _
 
-from cohort import cells
-from cohort.holes import ORDINARY, QUIET, Hole, find_holes, pace
-from cohort.records import Records
-from longcast_core.calendar import SATURDAY, day_label, last_day
-from longcast_core.errors import InputError
+from longcast._cohort import expressions
+from longcast._cohort.gaps import ORDINARY, QUIET, Hole, find_holes, pace
+from longcast._cohort.records import Records
+from longcast._core.calendar import SATURDAY, day_label, last_day
+from longcast._core.errors import InputError
 
 RECENT_DAYS = 28
 LATE_DAYS, MOST_BEFORE = 90, 0.05
@@ -37,7 +37,7 @@ class Coverage:
 
 
 def as_date(day: int) -> date:
-    return cells.EPOCH + timedelta(days=int(day))
+    return expressions.EPOCH + timedelta(days=int(day))
 
 
 def _daily(events: Table, people: Table, locations: Mapping[str, str]) -> pd.Series:
@@ -54,7 +54,7 @@ def _daily(events: Table, people: Table, locations: Mapping[str, str]) -> pd.Ser
         counted = by_date.aggregate(rows=_.count())
     else:
         counted = events.group_by("date").aggregate(rows=_.count()).mutate(place=0)
-    daily = counted.select("place", "rows", day=cells.day_numbers(_.date)).to_pandas()
+    daily = counted.select("place", "rows", day=expressions.day_numbers(_.date)).to_pandas()
     daily["location"] = pd.Categorical.from_codes(daily["place"], places)
     return daily.set_index(["location", "day"])["rows"].sort_index()
 
@@ -97,7 +97,7 @@ def _sparse_end(days: np.ndarray, rows: np.ndarray, latest: int) -> int:
         return latest
     last = int(days[at := np.argmax(stops)])
     # Extracts tend to end with a month, and sparse ones seldom have a row on its last day.
-    month_end = cells.day_number(last_day(pd.Period(as_date(last), "M")))
+    month_end = expressions.day_number(last_day(pd.Period(as_date(last), "M")))
     return month_end if visits[at] * (month_end - last) < ORDINARY else last
 
 
@@ -135,14 +135,14 @@ def coverage_of(
         doubt = f"The diagnoses stop by {stop}, although other dates run to {day_label(as_date(latest))}."
     else:
         doubt = f"The records are too sparse to show their end; their latest date is {stop}."
-    if through and busy and cells.day_number(through) > max(last, days[-1]) + RECENT_DAYS:
+    if through and busy and expressions.day_number(through) > max(last, days[-1]) + RECENT_DAYS:
         raise InputError(
             f"--through is {through}, but the diagnoses stop on {as_date(last)}. The time between would "
             "count as zero. Give an earlier date."
         )
     return Coverage(
         first,
-        cells.day_number(through) if through else last,
+        expressions.day_number(through) if through else last,
         busy,
         int(infections.index[0]),
         int(infections.index[-1]),
@@ -154,6 +154,6 @@ def coverage_of(
 
 def _end_of_enrolment(enrolment: Table) -> int:
     """The last day of anyone's enrolment if everyone's has ended, and otherwise 0."""
-    today = cells.day_number(date.today())
+    today = expressions.day_number(date.today())
     latest = int(enrolment.end.fill_null(today).max().execute())
     return latest if latest < today else 0

@@ -6,8 +6,8 @@ from dataclasses import dataclass, fields
 from functools import cached_property
 from importlib.resources import as_file, files
 
-from longcast_core.errors import InputError
-from longcast_core.tables import Column, Schema, Table, TableSource
+from longcast._core.errors import InputError
+from longcast._core.tables import Column, Schema, Table, TableSource
 
 ENCOUNTERS = ("pasc_encounters", "covid_encounters", "cli_encounters")
 CODES = Schema("codes", (Column("group"), Column("code")))
@@ -113,7 +113,7 @@ def category(code: str, length: int) -> str:
 
 def read_codes(source: TableSource | None = None) -> CodeList:
     """The built-in lists, with those that `source` gives in their place."""
-    with as_file(files("cohort") / "default_codes.csv") as path:
+    with as_file(files("longcast._cohort") / "default_codes.csv") as path:
         diagnoses, encounters = _lists(path)
     own_diagnoses, own_encounters = ({}, {}) if source is None else _lists(source)
     return CodeList(own_diagnoses or diagnoses, encounters | own_encounters, built_in=not own_diagnoses)

@@ -12,9 +12,9 @@ from functools import cached_property
 import numpy as np
 import scipy  # loads its optimisers on first use
 
-from longcast_core.calendar import DAYS_PER_MONTH
-from longcast_core.delay import Delay, Intervals, StratumDelay
-from longcast_core.errors import FitError
+from longcast._core.calendar import DAYS_PER_MONTH
+from longcast._core.delay import Delay, Intervals, StratumDelay
+from longcast._core.errors import FitError
 
 FEWEST_CASES = 5
 FEWEST_FOR_OWN_DELAY = 100

@@ -3,10 +3,10 @@
 import pandas as pd
 from ibis import Table, _
 
-from cohort.audit import PANDEMIC, USED, Audit
-from cohort.definition import is_icd_10
-from cohort.query import matters
-from longcast_core.errors import InputError
+from longcast._cohort.audit import PANDEMIC, USED, Audit
+from longcast._cohort.definition import is_icd_10
+from longcast._cohort.query import matters
+from longcast._core.errors import InputError
 
 NOT_ENROLLED = "outside the person's enrolment"
 TOO_LATE = "after the last complete period"

@@ -7,13 +7,13 @@ import ibis
 import pandas as pd
 from ibis import Table, _
 
-from cohort import cells
-from cohort.audit import PANDEMIC
-from cohort.coverage import Coverage
-from cohort.definition import ENCOUNTERS, CodeList, Definition, category, is_icd_10
-from cohort.holes import DIAGNOSES, between_holes
-from cohort.records import factor_column
-from cohort.strata import AGE_GROUPS
+from longcast._cohort import expressions
+from longcast._cohort.audit import PANDEMIC
+from longcast._cohort.coverage import Coverage
+from longcast._cohort.definition import ENCOUNTERS, CodeList, Definition, category, is_icd_10
+from longcast._cohort.gaps import DIAGNOSES, between_holes
+from longcast._cohort.records import factor_column
+from longcast._cohort.strata import AGE_GROUPS
 
 # Of several positive results in one infection, any may show the admission; the rest describe its start.
 _ANY_TIME = factor_column("hospitalized")
@@ -62,10 +62,10 @@ def listed_diagnoses(diagnoses: Table, classified: pd.DataFrame) -> Table:
     schema = {**{key: diagnoses[key].type().copy(nullable=True) for key in keys}, **kinds}
     lookup = ibis.memtable(classified.loc[matters(classified), list(schema)], schema=schema)
     rows = diagnoses.join(lookup, keys).select(
-        "person_id", *kinds, day=cells.day_numbers(_.date), inpatient=_.inpatient.fill_null(False)
+        "person_id", *kinds, day=expressions.day_numbers(_.date), inpatient=_.inpatient.fill_null(False)
     )
     # A U09.9 from before the pandemic is misdated, and would hide the person's true first one.
-    return rows.filter(~_.pasc_encounters | (_.day >= cells.day_number(PANDEMIC)))
+    return rows.filter(~_.pasc_encounters | (_.day >= expressions.day_number(PANDEMIC)))
 
 
 def retested_people(positives: Table) -> Table:
@@ -76,7 +76,7 @@ def retested_people(positives: Table) -> Table:
 
 def episodes(positives: Table, retested: Table, definition: Definition) -> Table:
     """One row an infection. A positive result soon enough after the one before belongs to its infection."""
-    rows, factors = positives.mutate(day=cells.day_numbers(_.date)), factors_of(positives)
+    rows, factors = positives.mutate(day=expressions.day_numbers(_.date)), factors_of(positives)
     in_order = ibis.window(group_by="person_id", order_by="day")
     so_far = ibis.range_window(preceding=None, following=0, group_by="person_id", order_by="day")
     several = rows.semi_join(retested, "person_id").mutate(gap=_.day - _.day.lag().over(in_order))
@@ -133,7 +133,7 @@ def infections(
         history = ibis.least(history, since_hole.fill_null(history))
     derived = {"reinfection": rows.previous_day.notnull().cast("int32")}
     if "born" in rows.columns:
-        age = (cells.digits(rows.date) - rows.born) // 10_000
+        age = (expressions.digits(rows.date) - rows.born) // 10_000
         derived["age_group"] = ibis.cases(*((age.between(*ages), name) for name, ages in AGE_GROUPS.items()))
     return rows.select(
         "person_id",

@@ -8,12 +8,12 @@ import pandas as pd
 from ibis import Table
 from ibis.expr.types import Value
 
-from cohort import cells
-from cohort.audit import Audit
-from cohort.definition import codes_in, slug
-from cohort.stores import RawTable
-from longcast_core.errors import InputError, listing, suggestion
-from longcast_core.tables.schema import header_key
+from longcast._cohort import expressions
+from longcast._cohort.audit import Audit
+from longcast._cohort.definition import codes_in, slug
+from longcast._cohort.stores import RawTable
+from longcast._core.errors import InputError, listing, suggestion
+from longcast._core.tables.schema import header_key
 
 TABLES = ("people", "infections", "diagnoses")
 PERSON_FACTORS = ("sex", "race_ethnicity", "rank")
@@ -24,7 +24,7 @@ INPATIENT = r"^(in[-_ ]?patient|ip$|i$|hospital$|hospitali[sz]|admission|admitte
 
 @dataclass(frozen=True)
 class Records:
-    people: Table  # person_id, location, and any of `born` (as `cells.digits`) and the factors
+    people: Table  # person_id, location, and any of `born` (as `expressions.digits`) and the factors
     enrolment: Table  # `people` with a row a spell: start and end, day numbers or null, never overlapping
     positives: Table  # person_id, date, and any of INFECTION_FLAGS (1, 0 or null) and other factors
     diagnoses: Table  # person_id, date, inpatient, and the columns that say what was diagnosed
@@ -90,18 +90,21 @@ def read_records(audit: Audit, by: Sequence[str], location: str | None) -> Recor
     )
     positives = _positives(audit, raw_infections, people)
     diagnoses = audit.events("diagnoses", raw_diagnoses, people, "date", needs=["code"])
-    setting = cells.word(diagnoses.setting) if "setting" in diagnoses.columns else ibis.literal("")
+    setting = expressions.word(diagnoses.setting) if "setting" in diagnoses.columns else ibis.literal("")
     diagnoses = diagnoses.select(
-        "person_id", "date", code=cells.text(diagnoses.code), inpatient=setting.re_search(INPATIENT)
+        "person_id", "date", code=expressions.text(diagnoses.code), inpatient=setting.re_search(INPATIENT)
     )
     codes = distinct_codes(diagnoses, ["code"])
     flags = [name for name in INFECTION_FLAGS if name in of_infections]
     enrolment = people.select(
         "person_id",
-        **({"born": cells.digits(people.birth_date)} if "birth_date" in of_people else {}),
-        location=cells.text(_or_null(people, place, "string")),
-        **{factor_column(name): cells.text(people[name]) for name in factors},
-        **{name: cells.day_numbers(_or_null(people, f"{name}_date", "date")) for name in ("start", "end")},
+        **({"born": expressions.digits(people.birth_date)} if "birth_date" in of_people else {}),
+        location=expressions.text(_or_null(people, place, "string")),
+        **{factor_column(name): expressions.text(people[name]) for name in factors},
+        **{
+            name: expressions.day_numbers(_or_null(people, f"{name}_date", "date"))
+            for name in ("start", "end")
+        },
     )
     return Records(
         people=enrolment.drop("start", "end"),
@@ -109,13 +112,14 @@ def read_records(audit: Audit, by: Sequence[str], location: str | None) -> Recor
         positives=positives.select(
             "person_id",
             "date",
-            **{factor_column(name): cells.flag(positives[name]) for name in flags},
-            **{factor_column(name): cells.text(positives[name]) for name in extra},
+            **{factor_column(name): expressions.flag(positives[name]) for name in flags},
+            **{factor_column(name): expressions.text(positives[name]) for name in extra},
         ),
         diagnoses=diagnoses,
         codes=codes.assign(meaning=codes["code"].map(codes_in)),
         has_locations=place in of_people,
-        simulated="simulated" in of_people and bool((cells.flag(people.simulated) == 1).any().execute()),
+        simulated="simulated" in of_people
+        and bool((expressions.flag(people.simulated) == 1).any().execute()),
         notes=[note for name in flags for note in _unreadable_flags(positives, name, raw_infections.name)],
     )
 
@@ -124,7 +128,7 @@ def _positives(audit: Audit, raw: RawTable, people: Table) -> Table:
     result = next((name for name in RESULTS if name in raw.rows.columns), None)
     if result:
         # They go first, so that many negatives can't make the faults among the rest look few.
-        negative = (cells.flag(raw.rows[result]) == 0).fill_null(False)
+        negative = (expressions.flag(raw.rows[result]) == 0).fill_null(False)
         audit.count("infections", "negative result", raw.rows.count(where=negative).execute())
         raw = raw.where(~negative)
     return audit.events("infections", raw, people, "date", of_covid=True, result=result)
@@ -133,7 +137,7 @@ def _positives(audit: Audit, raw: RawTable, people: Table) -> Table:
 def _unreadable_flags(positives: Table, name: str, file: str) -> list[str]:
     if positives[name].type().is_boolean():
         return []
-    unreadable = cells.flag(positives[name]).isnull() & ~cells.is_blank(positives[name])
+    unreadable = expressions.flag(positives[name]).isnull() & ~expressions.is_blank(positives[name])
     count = int(positives.count(where=unreadable).execute())
     note = f"{file}: '{name}' is neither yes nor no in {count:,} of its rows, which count as unknown."
     return [note] if count else []

@@ -4,10 +4,10 @@ from dataclasses import dataclass, field
 
 import pandas as pd
 
-from cohort.audit import Tally
-from cohort.delay_fit import FollowUp
-from cohort.query import Rule
-from longcast_core.delay import Delay
+from longcast._cohort.audit import Tally
+from longcast._cohort.delay_fit import FollowUp
+from longcast._cohort.query import Rule
+from longcast._core.delay import Delay
 
 
 @dataclass(frozen=True)

@@ -9,14 +9,14 @@ import numpy as np
 import pandas as pd
 from ibis import Deferred, Table, _
 
-from cohort.definition import ENCOUNTERS, Definition, slug
-from cohort.delay_fit import FollowUp
-from cohort.query import Rule, factors_of
-from cohort.records import factor_column
-from cohort.strata import MAX_LEVELS, UNKNOWN, level_name, ordered_factors, ordered_levels
-from longcast_core.calendar import first_days, last_days, table_dates
-from longcast_core.counts.places import place_key
-from longcast_core.errors import InputError
+from longcast._cohort.definition import ENCOUNTERS, Definition, slug
+from longcast._cohort.delay_fit import FollowUp
+from longcast._cohort.query import Rule, factors_of
+from longcast._cohort.records import factor_column
+from longcast._cohort.strata import MAX_LEVELS, UNKNOWN, level_name, ordered_factors, ordered_levels
+from longcast._core.calendar import first_days, last_days, table_dates
+from longcast._core.counts.places import place_key
+from longcast._core.errors import InputError
 
 PASC_CASES, UNLINKED = "first_u099", "first_u099_unlinked"
 SHORT_INFECTIONS, SHORT_CASES = "short_lookback_infections", "short_lookback_long_covid"

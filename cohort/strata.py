@@ -3,8 +3,8 @@
 import re
 from collections.abc import Iterable
 
-from cohort.definition import slug
-from longcast_core.tables.numbers import BLANK_MARKS, FLAGS
+from longcast._cohort.definition import slug
+from longcast._core.tables.numbers import BLANK_MARKS, FLAGS
 
 UNKNOWN = "unknown"
 MAX_LEVELS = 100

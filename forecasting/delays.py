@@ -6,9 +6,9 @@ from math import gamma
 
 import numpy as np
 
-from longcast_core.calendar import period_days
-from longcast_core.delay import Delay, lag_weights, published_delay
-from longcast_core.options import PeriodName
+from longcast._core.calendar import period_days
+from longcast._core.delay import Delay, lag_weights, published_delay
+from longcast._core.options import PeriodName
 
 MEAN_DAYS = (4, 9, 15, 24, 40, 65, 105, 200)
 SHAPE = 1.56

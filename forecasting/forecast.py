@@ -7,16 +7,16 @@ from functools import cached_property, partial
 import numpy as np
 import pandas as pd
 
-from forecasting.history import DRAWS, History
-from forecasting.model import Model, Sample
-from forecasting.pairing import pair
-from forecasting.task import Panel
-from longcast_core import calendar
-from longcast_core.counts import ALL
-from longcast_core.errors import FitError, MissingExtraError, listing
-from longcast_core.options import Workers
-from longcast_core.parallel import Progress, parallel_map
-from longcast_core.seeds import generator
+from longcast._core import calendar
+from longcast._core.counts import ALL
+from longcast._core.errors import FitError, MissingExtraError, listing
+from longcast._core.options import Workers
+from longcast._core.parallel import Progress, parallel_map
+from longcast._core.seeds import generator
+from longcast._forecasting.history import DRAWS, History
+from longcast._forecasting.inputs.task import Panel
+from longcast._forecasting.model import Model, Sample
+from longcast._forecasting.pairing import pair
 
 LEVELS = np.array([0.01, 0.025, *(step / 20 for step in range(1, 20)), 0.975, 0.99])
 TARGETS = ("incident", "total")

@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 import numpy as np
 import pandas as pd
 
-from longcast_core.calendar import period_name
-from longcast_core.delay import Delay
-from longcast_core.options import PeriodName
+from longcast._core.calendar import period_name
+from longcast._core.delay import Delay
+from longcast._core.options import PeriodName
 
 DRAWS = 1000
 

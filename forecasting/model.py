@@ -7,7 +7,7 @@ from typing import ClassVar
 
 import numpy as np
 
-from forecasting.history import History
+from longcast._forecasting.history import History
 
 
 @dataclass(frozen=True)

@@ -6,8 +6,8 @@ from dataclasses import fields
 import numpy as np
 import pandas as pd
 
-from forecasting.forecast import LEVELS, TARGETS, Failure, Forecast
-from longcast_core import calendar
+from longcast._core import calendar
+from longcast._forecasting.forecast import LEVELS, TARGETS, Failure, Forecast
 
 QUANTILE_COLUMNS = [
     "model_id",

@@ -17,7 +17,7 @@ from typing import Any
 
 import numpy as np
 
-from longcast_core.errors import InputError
+from longcast._core.errors import InputError
 
 FORMAT_VERSION = 1
 MANIFEST = "model.json"

@@ -14,11 +14,11 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from longcast_core import schemas
-from longcast_core.errors import InputError, listing
-from longcast_core.options import Spelling
-from longcast_core.tables import Schema, Table, TableSource, find_table
-from longcast_core.tables.convert import TYPES
+from longcast._core import schemas
+from longcast._core.errors import InputError, listing
+from longcast._core.options import Spelling
+from longcast._core.tables import Schema, Table, TableSource, find_table
+from longcast._core.tables.convert import TYPES
 
 StudySource: TypeAlias = str | os.PathLike[str] | Mapping[str, TableSource]
 

@@ -7,11 +7,11 @@ from dataclasses import replace
 
 import pandas as pd
 
-from individual.study import Study
-from longcast_core import schemas
-from longcast_core.errors import InputError, counted
-from longcast_core.tables import Column
-from longcast_core.tables.numbers import parse_flag
+from longcast._core import schemas
+from longcast._core.errors import InputError, counted
+from longcast._core.tables import Column
+from longcast._core.tables.numbers import parse_flag
+from longcast._individual.study import Study
 
 NO_SYMPTOMS = "none"
 SMELL_OR_TASTE = ("loss_of_smell", "loss_of_taste")

@@ -1,3 +1,3 @@
-from longcast.cli import main
+from longcast.cli.app import main
 
 main()

@@ -5,9 +5,9 @@ from typing import Protocol
 
 import pandas as pd
 
-from individual.saved import SavedModel
-from individual.study import Study
-from longcast.outputs import PathLike, output_folder, write_csv
+from longcast._individual.saved import SavedModel
+from longcast._individual.study import Study
+from longcast.output.folder import PathLike, output_folder, write_csv
 from longcast.reports.page import Report
 
 

@@ -30,7 +30,7 @@ class Finished:
 @pytest.fixture
 def cli(capsys, monkeypatch):
     """Run a command line in this process, which spares each test the imports."""
-    from longcast.cli import main
+    from longcast.cli.app import main
 
     def run(*arguments):
         monkeypatch.setattr(sys, "argv", ["longcast", *map(str, arguments)])

@@ -22,7 +22,7 @@ def windows(count: int) -> np.ndarray:
 
 
 def features(count: int) -> None:
-    from individual.risk.heart import heart_features
+    from longcast._individual.risk.heart import heart_features
 
     for bpm in windows(count):
         heart_features(bpm)

@@ -14,7 +14,7 @@ MORNING = "2021-04-01"
 
 
 def write_study(folder: Path, people: int, suffix: str) -> Path:
-    from longcast.outputs import write_csv
+    from longcast.output.folder import write_csv
     from longcast.simulation.testing import simulate_testing
 
     folder.mkdir()
@@ -47,10 +47,10 @@ def nested_by_scikit_learn(study: Path) -> None:
     from sklearn.pipeline import make_pipeline
     from sklearn.preprocessing import StandardScaler
 
-    from individual.study import Study
-    from individual.triage.cases import load_cases
-    from individual.triage.features import Deviations
-    from individual.triage.settings import Settings, Window
+    from longcast._individual.study import Study
+    from longcast._individual.triage.cases import load_cases
+    from longcast._individual.triage.features import Deviations
+    from longcast._individual.triage.settings import Settings, Window
 
     found = load_cases(Study(study), Settings(), None)
     model = LogisticRegression(solver="liblinear", class_weight="balanced", max_iter=1000)

@@ -1,5 +1,5 @@
 """OMOP CDM 5.4 as records."""
 
-from cohort.omop.tables import read_omop
+from longcast._cohort.omop.tables import read_omop
 
 __all__ = ["read_omop"]

@@ -9,15 +9,15 @@ import pandas as pd
 from ibis import Table, _
 from ibis.expr.types import BooleanValue, Value
 
-from cohort import cells
-from cohort.audit import PANDEMIC, Audit
-from cohort.definition import slug
-from cohort.omop.vocabulary import CONDITION_KEYS, SPECIMEN_COLLECTION, Vocabulary
-from cohort.query import Rule
-from cohort.records import Records, distinct_codes, factor_column, named_column
-from cohort.stores import RawTable
-from cohort.strata import LEVELS
-from longcast_core.tables import ROW
+from longcast._cohort import expressions
+from longcast._cohort.audit import PANDEMIC, Audit
+from longcast._cohort.definition import slug
+from longcast._cohort.omop.vocabulary import CONDITION_KEYS, SPECIMEN_COLLECTION, Vocabulary
+from longcast._cohort.query import Rule
+from longcast._cohort.records import Records, distinct_codes, factor_column, named_column
+from longcast._cohort.stores import RawTable
+from longcast._cohort.strata import LEVELS
+from longcast._core.tables import ROW
 
 SEXES = {8532: "female", 8507: "male"}
 RACES = {8515: "asian", 8516: "black", 8527: "white"}
@@ -30,13 +30,13 @@ COVID_CVX_CODES = (207, 208, *range(210, 214), 217, 218, 219, 221, 225, 227, 228
 
 def _concept(rows: Table, column: str) -> Value:
     """0 is OMOP's own word for no concept."""
-    return (cells.number(rows[column]).fill_null(0) if column in rows.columns else ibis.literal(0)).cast(
-        "int64"
-    )
+    return (
+        expressions.number(rows[column]).fill_null(0) if column in rows.columns else ibis.literal(0)
+    ).cast("int64")
 
 
 def _text(rows: Table, column: str) -> Value:
-    return cells.text(rows[column]).fill_null("") if column in rows.columns else ibis.literal("")
+    return expressions.text(rows[column]).fill_null("") if column in rows.columns else ibis.literal("")
 
 
 def _named(concept: Value, names: Mapping[int, str]) -> list[tuple[BooleanValue, str]]:
@@ -48,7 +48,7 @@ def _open(audit: Audit, table: str, required: Sequence[str], optional: Sequence[
     if ROW in raw.rows.columns:
         return raw
     # A database has no row numbers, so the table's own key shows where a fault is.
-    return replace(raw, rows=raw.rows.mutate(**{ROW: cells.number(raw.rows[f"{table}_id"])}))
+    return replace(raw, rows=raw.rows.mutate(**{ROW: expressions.number(raw.rows[f"{table}_id"])}))
 
 
 def read_omop(audit: Audit, rule: Rule, by: Sequence[str], location: str | None) -> Records:
@@ -99,7 +99,7 @@ def _people(audit: Audit, by: Sequence[str], location: str | None) -> tuple[Tabl
     ]
     place = location and named_column(location, "--location", raw.rows.columns, "person")
     rows = audit.people("person", raw, [], [*usual, *named, *filter(None, [place])])
-    where = cells.text(rows[place]) if place else ibis.null("string")
+    where = expressions.text(rows[place]) if place else ibis.null("string")
     if not place and "location_id" in rows.columns and audit.store.has("location"):
         addresses = audit.store.open("location", ["location_id"], ["state"]).rows
         states = addresses.group_by(_place=_concept(addresses, "location_id")).aggregate(
@@ -121,7 +121,7 @@ def _people(audit: Audit, by: Sequence[str], location: str | None) -> tuple[Tabl
                 *_named(race, RACES),
                 (race.notin(NO_RACE), "other"),
             ),
-            **{factor_column(name): cells.text(rows[name]) for name in named},
+            **{factor_column(name): expressions.text(rows[name]) for name in named},
         },
     )
     return people, bool(people.location.count().execute())
@@ -135,7 +135,9 @@ def _enrolment(audit: Audit, people: Table) -> Table:
     raw = _open(audit, "observation_period", [start, end])
     periods = audit.events("observation_period", raw, people, start, other_dates=[end])
     periods = periods.select(
-        "person_id", start=cells.day_numbers(_[start]), end=cells.day_numbers(_[end].fill_null(date.today()))
+        "person_id",
+        start=expressions.day_numbers(_[start]),
+        end=expressions.day_numbers(_[end].fill_null(date.today())),
     )
     periods = periods.group_by("person_id", "start").aggregate(end=_.end.max())
     so_far = ibis.cumulative_window(group_by="person_id", order_by="start")
@@ -156,8 +158,8 @@ def _stays(audit: Audit, people: Table) -> Table:
         stays.select(
             "person_id",
             visit=_concept(stays, "visit_occurrence_id"),
-            admitted=cells.day_numbers(stays[start]),
-            left=cells.day_numbers(left),
+            admitted=expressions.day_numbers(stays[start]),
+            left=expressions.day_numbers(left),
         )
     )
 
@@ -207,13 +209,15 @@ def _first_doses(audit: Audit, people: Table, vocabulary: Vocabulary) -> Table |
     by_code = (drug == 0) & _text(raw.rows, "drug_source_value").isin(list(map(str, COVID_CVX_CODES)))
     raw = raw.where(drug.isin(sorted({-1, *vocabulary.covid_vaccines()})) | by_code)
     doses = audit.events("drug_exposure", raw, people, start, of_covid=True)
-    doses = audit.store.keep(doses.group_by("person_id").aggregate(dosed=cells.day_numbers(_[start].min())))
+    doses = audit.store.keep(
+        doses.group_by("person_id").aggregate(dosed=expressions.day_numbers(_[start].min()))
+    )
     return doses if doses.count().execute() else None
 
 
 def _flagged(positives: Table, stays: Table | None, doses: Table | None, hospital_days: int) -> Table:
     """Hospitalised means in hospital on the day of the result, or admitted soon after."""
-    rows = positives.mutate(day=cells.day_numbers(_.date))
+    rows = positives.mutate(day=expressions.day_numbers(_.date))
     flags = {}
     if stays is not None:
         during = rows.join(stays, "person_id").filter(_.day.between(_.admitted - hospital_days, _.left))

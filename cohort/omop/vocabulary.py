@@ -7,9 +7,9 @@ import ibis
 import pandas as pd
 from ibis import Table, _
 
-from cohort import cells
-from cohort.definition import CodeList, codes_in, is_icd_10, plain_code
-from cohort.stores import Store
+from longcast._cohort import expressions
+from longcast._cohort.definition import CodeList, codes_in, is_icd_10, plain_code
+from longcast._cohort.stores import Store
 
 COVID_19, POST_COVID, SPECIMEN_COLLECTION, SARS_COV_2_TESTS = 37311061, 705076, 704057, 756055
 FIXED_CODES = {COVID_19: "U071", POST_COVID: "U099"}
@@ -35,8 +35,8 @@ class Vocabulary:
             return self.store.no_rows(dict.fromkeys(numbers, "int64") | dict.fromkeys(texts, "string"))
         rows = self.store.open(name, [*numbers.values(), *texts.values()]).rows
         return rows.select(
-            **{ours: cells.number(rows[theirs]) for ours, theirs in numbers.items()},
-            **{ours: cells.text(rows[theirs]) for ours, theirs in texts.items()},
+            **{ours: expressions.number(rows[theirs]) for ours, theirs in numbers.items()},
+            **{ours: expressions.text(rows[theirs]) for ours, theirs in texts.items()},
         )
 
     @cached_property

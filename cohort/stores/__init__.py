@@ -8,11 +8,11 @@ from typing import TypeAlias
 
 from ibis import BaseBackend
 
-from cohort.stores.base import FINGERPRINT, RawTable, Store
-from cohort.stores.databases import DatabaseStore, connect, is_address, without_password
-from cohort.stores.files import file_store
-from longcast_core.errors import InputError
-from longcast_core.tables import TableSource
+from longcast._cohort.stores.base import FINGERPRINT, RawTable, Store
+from longcast._cohort.stores.databases import DatabaseStore, connect, is_address, without_password
+from longcast._cohort.stores.files import file_store
+from longcast._core.errors import InputError
+from longcast._core.tables import TableSource
 
 __all__ = ["FINGERPRINT", "RawTable", "RecordsSource", "Store", "open_store", "without_password"]
 

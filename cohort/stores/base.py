@@ -10,9 +10,9 @@ import numpy as np
 from ibis import BaseBackend, Table
 from ibis.expr.types import BooleanValue
 
-from longcast_core.errors import InputError, listing, suggestion
-from longcast_core.tables import Rejects
-from longcast_core.tables.schema import header_key, plain_name
+from longcast._core.errors import InputError, listing, suggestion
+from longcast._core.tables import Rejects
+from longcast._core.tables.schema import header_key, plain_name
 
 FINGERPRINT = "_fingerprint"  # a hash of the row, where the engine has a cheap one
 

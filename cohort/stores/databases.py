@@ -13,9 +13,9 @@ import duckdb
 import ibis
 from ibis import BaseBackend, Table
 
-from cohort.stores.base import RawTable, Store, locate
-from longcast_core.errors import InputError, require
-from longcast_core.tables.schema import header_key
+from longcast._cohort.stores.base import RawTable, Store, locate
+from longcast._core.errors import InputError, require
+from longcast._core.tables.schema import header_key
 
 CONNECT_SECONDS = 10
 FORMS = "postgresql://user@host:5432/database, spark://host:7077, pyspark:///folder or duckdb:///file.duckdb"

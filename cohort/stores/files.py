@@ -19,11 +19,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from cohort.stores.base import FINGERPRINT, RawTable, Store, locate
-from longcast_core.errors import InputError
-from longcast_core.tables import ROW, Column, Rejects, Schema, Table, TableSource, find_table
-from longcast_core.tables.schema import header_key
-from longcast_core.tables.sources import PARQUET_SUFFIXES, parquet_parts
+from longcast._cohort.stores.base import FINGERPRINT, RawTable, Store, locate
+from longcast._core.errors import InputError
+from longcast._core.tables import ROW, Column, Rejects, Schema, Table, TableSource, find_table
+from longcast._core.tables.schema import header_key
+from longcast._core.tables.sources import PARQUET_SUFFIXES, parquet_parts
 
 # Past this, DuckDB works through the temporary folder.
 MEMORY_LIMIT = "2GB"

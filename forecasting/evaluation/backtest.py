@@ -8,17 +8,17 @@ from functools import cached_property, partial
 import numpy as np
 import pandas as pd
 
-from forecasting.evaluation.scoring import Scored
-from forecasting.forecast import LEVELS, TARGETS, Failure, run_model
-from forecasting.model import Model
-from forecasting.tables import DECIMALS, QUANTILE_COLUMNS
-from forecasting.task import Panel, Task
-from longcast_core import calendar
-from longcast_core.counts import ALL, Counts
-from longcast_core.errors import FitError, InputError
-from longcast_core.hubverse import Quantiles
-from longcast_core.options import Workers
-from longcast_core.parallel import Progress, parallel_map
+from longcast._core import calendar
+from longcast._core.counts import ALL, Counts
+from longcast._core.errors import FitError, InputError
+from longcast._core.options import Workers
+from longcast._core.parallel import Progress, parallel_map
+from longcast._forecasting.evaluation.quantiles import Quantiles
+from longcast._forecasting.evaluation.scoring import Scored
+from longcast._forecasting.forecast import LEVELS, TARGETS, Failure, run_model
+from longcast._forecasting.inputs.task import Panel, Task
+from longcast._forecasting.model import Model
+from longcast._forecasting.tables import DECIMALS, QUANTILE_COLUMNS
 
 KEYS = QUANTILE_COLUMNS[: QUANTILE_COLUMNS.index("output_type")]
 MAX_FORECASTS = 5_000_000  # models × origins × locations × targets × horizons

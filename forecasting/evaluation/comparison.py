@@ -8,18 +8,18 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
-from forecasting.evaluation.backtest import Backtest, Outcomes, Replay, replay
-from forecasting.evaluation.comparison_design import OVERALL, ComparisonDesign
-from forecasting.forecast import checked_sample
-from forecasting.history import History
-from forecasting.model import Model, Sample
-from forecasting.models.ensemble import Ensemble
-from forecasting.models.regression import FEWEST_PERIODS
-from forecasting.task import Panel, Task
-from longcast_core import calendar
-from longcast_core.errors import FitError, InputError, MissingExtraError, listing
-from longcast_core.options import Workers
-from longcast_core.parallel import Progress, parallel_map
+from longcast._core import calendar
+from longcast._core.errors import FitError, InputError, MissingExtraError, listing
+from longcast._core.options import Workers
+from longcast._core.parallel import Progress, parallel_map
+from longcast._forecasting.evaluation.backtest import Backtest, Outcomes, Replay, replay
+from longcast._forecasting.evaluation.comparison_design import OVERALL, ComparisonDesign
+from longcast._forecasting.forecast import checked_sample
+from longcast._forecasting.history import History
+from longcast._forecasting.inputs.task import Panel, Task
+from longcast._forecasting.model import Model, Sample
+from longcast._forecasting.models.ensemble import Ensemble
+from longcast._forecasting.models.regression import FEWEST_PERIODS
 
 MAX_SIZE = 15_000  # variants × locations × held-out periods
 WORTH_WORKERS = 600  # in the same units; below it, a worker's imports take longer than its fits

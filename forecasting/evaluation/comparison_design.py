@@ -4,14 +4,14 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from forecasting.model import Model
-from forecasting.models.baselines import STRATA, LaggedShare, Weibull, WeibullAdjusted
-from forecasting.models.covariates import matching
-from forecasting.models.ensemble import PaperEnsemble
-from forecasting.models.flat import Flat
-from forecasting.models.parameters import MAX_LAG
-from longcast_core.counts import CASES, Archive
-from longcast_core.errors import InputError, listing
+from longcast._core.counts import CASES, Archive
+from longcast._core.errors import InputError, listing
+from longcast._forecasting.model import Model
+from longcast._forecasting.models.baselines import STRATA, LaggedShare, Weibull, WeibullAdjusted
+from longcast._forecasting.models.covariates import matching
+from longcast._forecasting.models.ensemble import PaperEnsemble
+from longcast._forecasting.models.flat import Flat
+from longcast._forecasting.models.parameters import MAX_LAG
 
 OVERALL = "overall-ensemble"
 BASELINES = (LaggedShare(), Weibull(), WeibullAdjusted(), Flat())

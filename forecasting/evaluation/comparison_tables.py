@@ -3,11 +3,11 @@
 import numpy as np
 import pandas as pd
 
-from forecasting.evaluation.comparison import Comparison
-from forecasting.evaluation.comparison_design import OVERALL, ComparisonDesign
-from forecasting.evaluation.scoring import Scored
-from forecasting.history import History
-from forecasting.tables import SUMMARY_LEVELS
+from longcast._forecasting.evaluation.comparison import Comparison
+from longcast._forecasting.evaluation.comparison_design import OVERALL, ComparisonDesign
+from longcast._forecasting.evaluation.scoring import Scored
+from longcast._forecasting.history import History
+from longcast._forecasting.tables import SUMMARY_LEVELS
 
 SELECTED = 3
 FIT_FIGURES = ["n", "aic", "sigma2", "rmse", "median_ape"]

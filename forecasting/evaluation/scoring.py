@@ -10,10 +10,10 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from forecasting.evaluation.skill import pairwise_skill
-from longcast_core.counts import ALL
-from longcast_core.errors import InputError, listing, suggestion
-from longcast_core.hubverse import Quantiles, group_numbers
+from longcast._core.counts import ALL
+from longcast._core.errors import InputError, listing, suggestion
+from longcast._forecasting.evaluation.quantiles import Quantiles, group_numbers
+from longcast._forecasting.evaluation.skill import pairwise_skill
 
 COVERAGES = (50.0, 90.0)
 PARTS = ("overprediction", "underprediction", "dispersion")

@@ -8,7 +8,15 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
-from forecasting.evaluation.backtest import (
+from longcast._core import calendar
+from longcast._core.counts import Archive
+from longcast._core.counts.feed import Feed
+from longcast._core.errors import InputError
+from longcast._core.options import Workers
+from longcast._core.parallel import parallel_map
+from longcast._core.risk import Risk
+from longcast._core.seeds import generator
+from longcast._forecasting.evaluation.backtest import (
     STILL_FILLING,
     USUAL_HISTORY,
     Backtest,
@@ -17,19 +25,11 @@ from forecasting.evaluation.backtest import (
     failed,
     replay,
 )
-from forecasting.evaluation.scoring import Scored
-from forecasting.history import History
-from forecasting.model import Model
-from forecasting.models.flat import Flat
-from forecasting.task import Panel, Task
-from longcast_core import calendar
-from longcast_core.counts import Archive
-from longcast_core.counts.feed import Feed
-from longcast_core.errors import InputError
-from longcast_core.options import Workers
-from longcast_core.parallel import parallel_map
-from longcast_core.risk import Risk
-from longcast_core.seeds import generator
+from longcast._forecasting.evaluation.scoring import Scored
+from longcast._forecasting.history import History
+from longcast._forecasting.inputs.task import Panel, Task
+from longcast._forecasting.model import Model
+from longcast._forecasting.models.flat import Flat
 
 QUICK_SIZE, SLOW_SIZE = (12, 12), (6, 2)  # origins, locations
 SPAN = {"month": 12, "week": 48}  # the periods that the origins are spread over

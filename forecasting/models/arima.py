@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from forecasting.models.regression import Design, LogFit, Regression, corrected, error_scales
-from longcast_core.errors import FitError, InputError
+from longcast._core.errors import FitError, InputError
+from longcast._forecasting.models.regression import Design, LogFit, Regression, corrected, error_scales
 
 Order = tuple[int, int, int]
 

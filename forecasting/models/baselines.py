@@ -6,17 +6,17 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from forecasting.driver import future_driver
-from forecasting.history import History, filled
-from forecasting.model import Model, Sample
-from forecasting.models.covariates import matching
-from forecasting.models.parameters import MAX_LAG, check_ranges
-from forecasting.scales import bent_expm1
-from longcast_core.calendar import PERIODS_PER_YEAR
-from longcast_core.counts import CASES
-from longcast_core.delay import Delay, published_delay
-from longcast_core.errors import FitError, counted, listing
-from longcast_core.tables.schema import header_key
+from longcast._core.calendar import PERIODS_PER_YEAR
+from longcast._core.counts import CASES
+from longcast._core.delay import Delay, published_delay
+from longcast._core.errors import FitError, counted, listing
+from longcast._core.tables.schema import header_key
+from longcast._forecasting.history import History, filled
+from longcast._forecasting.model import Model, Sample
+from longcast._forecasting.models.covariates import matching
+from longcast._forecasting.models.default.driver import future_driver
+from longcast._forecasting.models.default.scales import bent_expm1
+from longcast._forecasting.models.parameters import MAX_LAG, check_ranges
 
 STRATA = f"{CASES}.*"
 FEWEST_ERRORS = 4

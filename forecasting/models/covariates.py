@@ -7,12 +7,12 @@ from functools import lru_cache
 
 import numpy as np
 
-from forecasting.driver import future_driver
-from forecasting.history import History, filled
-from longcast_core.calendar import PERIODS_PER_YEAR
-from longcast_core.errors import FitError
-from longcast_core.options import PeriodName
-from longcast_core.tables.schema import header_key
+from longcast._core.calendar import PERIODS_PER_YEAR
+from longcast._core.errors import FitError
+from longcast._core.options import PeriodName
+from longcast._core.tables.schema import header_key
+from longcast._forecasting.history import History, filled
+from longcast._forecasting.models.default.driver import future_driver
 
 SMALLEST_COMPONENT = 0.01  # as a share of the covariates' variance; smaller ones are mostly noise
 

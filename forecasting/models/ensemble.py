@@ -6,15 +6,15 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from forecasting.blending import quantile_average
-from forecasting.forecast import checked_sample
-from forecasting.history import History
-from forecasting.model import Model, Sample
-from forecasting.models.arima import Arima
-from forecasting.models.neural import Neural
-from forecasting.models.regression import WithCovariates
-from forecasting.models.var import Var
-from longcast_core.errors import FitError, InputError, MissingExtraError
+from longcast._core.errors import FitError, InputError, MissingExtraError
+from longcast._forecasting.blending import quantile_average
+from longcast._forecasting.forecast import checked_sample
+from longcast._forecasting.history import History
+from longcast._forecasting.model import Model, Sample
+from longcast._forecasting.models.arima import Arima
+from longcast._forecasting.models.neural import Neural
+from longcast._forecasting.models.regression import WithCovariates
+from longcast._forecasting.models.var import Var
 
 
 def averaged_paths(members: Sequence[np.ndarray]) -> np.ndarray:

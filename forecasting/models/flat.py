@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from forecasting.history import History
-from forecasting.model import Model, Sample
-from longcast_core.errors import FitError
+from longcast._core.errors import FitError
+from longcast._forecasting.history import History
+from longcast._forecasting.model import Model, Sample
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -5,14 +5,14 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from forecasting.history import History
-from forecasting.model import Sample
-from forecasting.models.parameters import check_ranges
-from forecasting.models.regression import Design, LogFit, Regression, aic, error_scales
-from longcast_core.errors import require
+from longcast._core.errors import require
+from longcast._forecasting.history import History
+from longcast._forecasting.model import Sample
+from longcast._forecasting.models.parameters import check_ranges
+from longcast._forecasting.models.regression import Design, LogFit, Regression, aic, error_scales
 
 if TYPE_CHECKING:
-    from forecasting.models.networks import Networks
+    from longcast._forecasting.models.networks import Networks
 
 PERIODS_PER_INPUT = 6
 LEAST_UNEXPLAINED = 0.01
@@ -33,13 +33,13 @@ class Neural(Regression):
 
     def sample(self, history: History, random: np.random.Generator) -> Sample:
         require("torch", extra="neural")
-        from forecasting.models.networks import one_thread
+        from longcast._forecasting.models.networks import one_thread
 
         with one_thread():
             return super().sample(history, random)
 
     def fit(self, design: Design, random: np.random.Generator) -> LogFit:
-        from forecasting.models.networks import train
+        from longcast._forecasting.models.networks import train
 
         centre, scale = design.logs.mean(), design.logs.std()
         series = (design.logs - centre) / scale

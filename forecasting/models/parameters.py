@@ -2,8 +2,8 @@
 
 from collections.abc import Mapping
 
-from forecasting.model import Model
-from longcast_core.errors import InputError
+from longcast._core.errors import InputError
+from longcast._forecasting.model import Model
 
 MAX_LAG = 104
 

@@ -6,12 +6,17 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from forecasting.history import History, filled
-from forecasting.model import Model, Sample
-from forecasting.models.covariates import Column, Regressors, covariate_columns, principal_components
-from forecasting.models.parameters import MAX_LAG, check_ranges
-from forecasting.scales import bent_expm1
-from longcast_core.errors import FitError
+from longcast._core.errors import FitError
+from longcast._forecasting.history import History, filled
+from longcast._forecasting.model import Model, Sample
+from longcast._forecasting.models.covariates import (
+    Column,
+    Regressors,
+    covariate_columns,
+    principal_components,
+)
+from longcast._forecasting.models.default.scales import bent_expm1
+from longcast._forecasting.models.parameters import MAX_LAG, check_ranges
 
 FEWEST_PERIODS = 5
 MOST_PERIODS = 156

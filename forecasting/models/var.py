@@ -5,9 +5,9 @@ from functools import cached_property
 
 import numpy as np
 
-from forecasting.models.parameters import check_ranges
-from forecasting.models.regression import Design, LogFit, Regression, aic, corrected, error_scales
-from longcast_core.errors import FitError
+from longcast._core.errors import FitError
+from longcast._forecasting.models.parameters import check_ranges
+from longcast._forecasting.models.regression import Design, LogFit, Regression, aic, corrected, error_scales
 
 PERIODS_PER_COEFFICIENT = 3
 JITTER = 1e-12  # lets a covariance of series that move as one be factored

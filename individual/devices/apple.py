@@ -7,9 +7,12 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from individual.devices.apple_xml import read_records
-from individual.devices.files import File
-from individual.devices.readings import (
+from longcast._core.errors import InputError
+from longcast._core.options import Spelling
+from longcast._core.tables import Column, Rejects, Schema, Table
+from longcast._individual.devices.apple_xml import read_records
+from longcast._individual.devices.files import File
+from longcast._individual.devices.readings import (
     EVENING_SECONDS,
     HOUR,
     MINUTE,
@@ -21,9 +24,6 @@ from individual.devices.readings import (
     records,
     source_codes,
 )
-from longcast_core.errors import InputError
-from longcast_core.options import Spelling
-from longcast_core.tables import Column, Rejects, Schema, Table
 
 KINDS: dict[str, Kind] = {
     "HKQuantityTypeIdentifierHeartRate": "heart_rate",

@@ -13,8 +13,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from individual.devices.files import MAX_UNPACKED_BYTES, File
-from longcast_core.errors import InputError
+from longcast._core.errors import InputError
+from longcast._individual.devices.files import MAX_UNPACKED_BYTES, File
 
 BLOCK_BYTES = 1 << 22
 MAX_TAG_BYTES = 1 << 20  # also for a comment, and for all that comes before the root

@@ -9,13 +9,13 @@ from zoneinfo import ZoneInfo
 
 import numpy as np
 
-from individual.devices import files
-from individual.devices.formats import KNOWN_SUFFIXES, TABLE_SUFFIXES, read_files
-from individual.devices.names import TAKEOUT_PART, holds_readings, person_of_entry
-from individual.devices.owners import of_person, refuse_mixing, same_scheme, with_owners
-from individual.devices.readings import DAY, PLAUSIBLE, RECORD, Batch, Context, Kind
-from longcast_core.errors import InputError, counted, listing
-from longcast_core.options import Spelling
+from longcast._core.errors import InputError, counted, listing
+from longcast._core.options import Spelling
+from longcast._individual.devices import files
+from longcast._individual.devices.formats import KNOWN_SUFFIXES, TABLE_SUFFIXES, read_files
+from longcast._individual.devices.names import TAKEOUT_PART, holds_readings, person_of_entry
+from longcast._individual.devices.owners import of_person, refuse_mixing, same_scheme, with_owners
+from longcast._individual.devices.readings import DAY, PLAUSIBLE, RECORD, Batch, Context, Kind
 
 MAX_PERSON_READINGS = 100_000_000
 MAX_INTERVAL_SECONDS = 2 * DAY

@@ -10,8 +10,8 @@ from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 from typing import IO
 
-from longcast_core.errors import InputError
-from longcast_core.tables.cells import check_packing
+from longcast._core.errors import InputError
+from longcast._core.tables.cells import check_packing
 
 MAX_FILES = 500_000
 MAX_UNPACKED_BYTES = 50 << 30

@@ -9,9 +9,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.json
 
-from individual.devices.files import File
-from individual.devices.json_files import json_bytes, laid_out_as, load_json, midnights
-from individual.devices.readings import (
+from longcast._individual.devices.files import File
+from longcast._individual.devices.json_files import json_bytes, laid_out_as, load_json, midnights
+from longcast._individual.devices.readings import (
     DAY,
     HOUR,
     MINUTE,

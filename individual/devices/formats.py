@@ -4,17 +4,17 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from itertools import repeat
 
-from individual.devices.apple import read_apple
-from individual.devices.apple_xml import ROOT
-from individual.devices.files import File
-from individual.devices.fitbit import TAKEOUT_NAME, WEB_API_MARK, read_takeout, read_web_api
-from individual.devices.garmin import GARMIN_MARK, read_garmin
-from individual.devices.json_files import load_json
-from individual.devices.layouts import TAKEOUT
-from individual.devices.readings import Batch, Context
-from individual.devices.tables import read_device_table
-from longcast_core.errors import InputError, listing
-from longcast_core.tables.sources import SUFFIXES
+from longcast._core.errors import InputError, listing
+from longcast._core.tables.sources import SUFFIXES
+from longcast._individual.devices.apple import read_apple
+from longcast._individual.devices.apple_xml import ROOT
+from longcast._individual.devices.files import File
+from longcast._individual.devices.fitbit import TAKEOUT_NAME, WEB_API_MARK, read_takeout, read_web_api
+from longcast._individual.devices.garmin import GARMIN_MARK, read_garmin
+from longcast._individual.devices.json_files import load_json
+from longcast._individual.devices.layouts import TAKEOUT
+from longcast._individual.devices.readings import Batch, Context
+from longcast._individual.devices.tables import read_device_table
 
 Reader = Callable[[File, Context], Iterator[Batch]]
 

@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from individual.devices.files import File
-from individual.devices.json_files import laid_out_as, load_json, midnights
-from individual.devices.readings import DAY, MINUTE, RECORD, WRIST, Batch, Kind, records
+from longcast._individual.devices.files import File
+from longcast._individual.devices.json_files import laid_out_as, load_json, midnights
+from longcast._individual.devices.readings import DAY, MINUTE, RECORD, WRIST, Batch, Kind, records
 
 GARMIN_MARK = re.compile(rb'"(summaryId|startTimeOffsetInSeconds)"')
 

@@ -6,9 +6,9 @@ from contextlib import contextmanager
 from datetime import date
 from typing import Any
 
-from individual.devices.files import File
-from individual.devices.readings import DAY
-from longcast_core.errors import InputError
+from longcast._core.errors import InputError
+from longcast._individual.devices.files import File
+from longcast._individual.devices.readings import DAY
 
 MAX_JSON_BYTES = 128 << 20
 

@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 from typing import Literal
 
-from individual.devices.readings import AVERAGED, Kind
+from longcast._individual.devices.readings import AVERAGED, Kind
 
 
 @dataclass(frozen=True)

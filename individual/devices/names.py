@@ -2,7 +2,7 @@
 
 import re
 
-from individual.devices.layouts import FITABASE
+from longcast._individual.devices.layouts import FITABASE
 
 _MEASURE = r"r?hr|st|steps?|heart[-_ ]?rate"
 _MAKER = r"apple[-_ ]?watch|aw|apple|fitbit|garmin"

@@ -6,9 +6,9 @@ from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
 
-from individual.devices.files import File
-from individual.devices.names import TAKEOUT_PART, is_vendors, person_before_measure, stem
-from longcast_core.errors import InputError, listing
+from longcast._core.errors import InputError, listing
+from longcast._individual.devices.files import File
+from longcast._individual.devices.names import TAKEOUT_PART, is_vendors, person_before_measure, stem
 
 # How one person's files get sorted: by device, measure or date. The list is model-compiled.
 _SORTING_WORD = re.compile(

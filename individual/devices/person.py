@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from individual.devices.readings import DAY, EVENING_SECONDS, MINUTE, Kind
-from individual.devices.steps import LONGEST_WALK_SECONDS, Intervals, counted_once
-from longcast_core.schemas import DAILY_MEASURES
+from longcast._core.schemas import DAILY_MEASURES
+from longcast._individual.devices.readings import DAY, EVENING_SECONDS, MINUTE, Kind
+from longcast._individual.devices.steps import LONGEST_WALK_SECONDS, Intervals, counted_once
 
 Series = tuple[np.ndarray, np.ndarray]  # seconds since 1970 in order, and values
 _NOTHING: Series = (np.empty(0, "i8"), np.empty(0))

@@ -13,8 +13,8 @@ import pandas as pd
 import pyarrow as pa
 from numpy.typing import ArrayLike
 
-from longcast_core.errors import InputError, suggestion
-from longcast_core.options import Spelling
+from longcast._core.errors import InputError, suggestion
+from longcast._core.options import Spelling
 
 MINUTE, HOUR, DAY = 60, 3_600, 86_400
 # Sleep that ends after 18:00 belongs to the night that ends the next morning.

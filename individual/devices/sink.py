@@ -5,8 +5,8 @@ from collections.abc import Callable
 import numpy as np
 import pyarrow as pa
 
-from longcast_core import schemas
-from longcast_core.tables.reader import TYPES
+from longcast._core import schemas
+from longcast._core.tables.reader import TYPES
 
 BATCH_ROWS = 1 << 18
 

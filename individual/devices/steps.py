@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from individual.devices.readings import HOUR, MINUTE
-from longcast_core.errors import InputError
+from longcast._core.errors import InputError
+from longcast._individual.devices.readings import HOUR, MINUTE
 
 # A longer interval is some app's total, and says nothing about when the person moved.
 LONGEST_WALK_SECONDS = 6 * HOUR

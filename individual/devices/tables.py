@@ -9,10 +9,15 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from individual.devices.files import File
-from individual.devices.layouts import LAYOUTS, PERSON_HEADERS, SOURCE_HEADERS, TAKEOUT, Layout
-from individual.devices.names import device_named, holds_readings, person_in_file_name
-from individual.devices.readings import (
+from longcast._core.errors import InputError, listing
+from longcast._core.tables import ROW, Column, Rejects, Schema, Table
+from longcast._core.tables.cells import map_distinct
+from longcast._core.tables.dates import parse_clock
+from longcast._core.tables.offsets import UtcTimesError
+from longcast._individual.devices.files import File
+from longcast._individual.devices.layouts import LAYOUTS, PERSON_HEADERS, SOURCE_HEADERS, TAKEOUT, Layout
+from longcast._individual.devices.names import device_named, holds_readings, person_in_file_name
+from longcast._individual.devices.readings import (
     DAY,
     UNKNOWN,
     Batch,
@@ -23,11 +28,6 @@ from individual.devices.readings import (
     source_codes,
     zone_needed,
 )
-from longcast_core.errors import InputError, listing
-from longcast_core.tables import ROW, Column, Rejects, Schema, Table
-from longcast_core.tables.cells import map_distinct
-from longcast_core.tables.dates import parse_clock
-from longcast_core.tables.offsets import UtcTimesError
 
 MAX_STRAY_SHARE = 0.05
 ALWAYS_STRAY_ROWS = 20

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import expit, logit
 
-from individual.risk.forest import Binned, Forest, Settings, grow
-from individual.validation.metrics import Ranking
+from longcast._individual.learning.forest import Binned, Forest, Settings, grow
+from longcast._individual.learning.metrics import Ranking
 
 LEAST_SLOPE = 0.01  # useless votes give everyone about the prevalence, in the votes' own order
 

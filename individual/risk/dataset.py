@@ -8,15 +8,15 @@ from itertools import islice
 import numpy as np
 import pandas as pd
 
-from individual.risk import stanford, symptoms
-from individual.risk.heart import FEATURES, heart_features
-from individual.risk.windows import DAYS, NoWindowError, Window, WindowRule, four_weeks
-from individual.study import Readings, Study
-from individual.symptoms import read_symptoms
-from longcast_core import schemas
-from longcast_core.errors import InputError
-from longcast_core.options import Workers
-from longcast_core.parallel import Progress, parallel_map
+from longcast._core import schemas
+from longcast._core.errors import InputError
+from longcast._core.options import Workers
+from longcast._core.parallel import Progress, parallel_map
+from longcast._individual.risk import stanford, symptoms
+from longcast._individual.risk.heart import FEATURES, heart_features
+from longcast._individual.risk.windows import DAYS, NoWindowError, Window, WindowRule, four_weeks
+from longcast._individual.study import Readings, Study
+from longcast._individual.symptoms import read_symptoms
 
 PEOPLE_IN_MEMORY, PEOPLE_PER_TASK = 2048, 32
 BLANK_REASONS = {"infection_date": "no infection date", "long_covid": "no Long COVID label"}

@@ -7,11 +7,11 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
-from individual.risk.dataset import Dataset
-from individual.risk.symptoms import PHASE_STARTS
-from individual.symptoms import NO_SYMPTOMS
-from individual.validation.significance import benjamini_hochberg
-from longcast_core.tables import numbers
+from longcast._core.tables import numbers
+from longcast._individual.learning.significance import benjamini_hochberg
+from longcast._individual.risk.dataset import Dataset
+from longcast._individual.risk.symptoms import PHASE_STARTS
+from longcast._individual.symptoms import NO_SYMPTOMS
 
 NOT_TRAITS = ("infection_date", "long_covid", "simulated")
 MOST_LEVELS = 12  # a column with more is free text or an identifier

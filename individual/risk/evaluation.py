@@ -5,14 +5,14 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 import pandas as pd
 
-from individual.risk import describe, trials
-from individual.risk.dataset import Dataset
-from individual.risk.explain import CaseStudy, case_study
-from individual.risk.selection import FEWEST_PER_LABEL, Plan, rarer_label
-from individual.validation.metrics import calibration
-from longcast_core.options import Workers
-from longcast_core.parallel import Progress
-from longcast_core.seeds import generator
+from longcast._core.options import Workers
+from longcast._core.parallel import Progress
+from longcast._core.seeds import generator
+from longcast._individual.learning.metrics import calibration
+from longcast._individual.risk import describe, trials
+from longcast._individual.risk.dataset import Dataset
+from longcast._individual.risk.explain import CaseStudy, case_study
+from longcast._individual.risk.selection import FEWEST_PER_LABEL, Plan, rarer_label
 
 
 @dataclass(frozen=True)

@@ -6,10 +6,10 @@ from importlib.util import find_spec
 import numpy as np
 import pandas as pd
 
-from individual.risk.forest import LEAF, Forest
-from individual.risk.trials import Experiment
-from individual.validation.metrics import Confusion, confusion
-from longcast_core.errors import require
+from longcast._core.errors import require
+from longcast._individual.learning.forest import LEAF, Forest
+from longcast._individual.learning.metrics import Confusion, confusion
+from longcast._individual.risk.trials import Experiment
 
 MOST_EXPLAINED = 300
 

@@ -3,8 +3,8 @@
 import numpy as np
 from scipy.fft import dct
 
-from individual.risk.vmd import MODES, decompose
-from individual.risk.windows import DAYS, PER_DAY
+from longcast._individual.risk.vmd import MODES, decompose
+from longcast._individual.risk.windows import DAYS, PER_DAY
 
 SIGNAL_TERMS, ENVELOPE_TERMS = 45, 13
 DENSITY_POINTS = 128

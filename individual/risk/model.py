@@ -7,14 +7,14 @@ from datetime import date
 
 import numpy as np
 
-from individual.risk.classifier import Calibration, fit
-from individual.risk.dataset import Dataset
-from individual.risk.forest import NODE, Binned, Forest, Settings
-from individual.risk.heart import FEATURES
-from individual.risk.selection import FEWEST_PER_LABEL, Plan, rarer_label
-from individual.risk.symptoms import FEATURE_PHASES, phase_of
-from individual.saved import SavedModel, load_model, opening
-from longcast_core.seeds import generator
+from longcast._core.seeds import generator
+from longcast._individual.learning.forest import NODE, Binned, Forest, Settings
+from longcast._individual.risk.classifier import Calibration, fit
+from longcast._individual.risk.dataset import Dataset
+from longcast._individual.risk.heart import FEATURES
+from longcast._individual.risk.selection import FEWEST_PER_LABEL, Plan, rarer_label
+from longcast._individual.risk.symptoms import FEATURE_PHASES, phase_of
+from longcast._individual.saved import SavedModel, load_model, opening
 
 KIND = "risk"
 

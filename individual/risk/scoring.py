@@ -6,10 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from individual.risk import heart, symptoms
-from individual.risk.dataset import Dataset
-from individual.risk.model import Classifier, RiskModel
-from longcast_core.delay import published_delay
+from longcast._core.delay import published_delay
+from longcast._individual.risk import heart, symptoms
+from longcast._individual.risk.dataset import Dataset
+from longcast._individual.risk.model import Classifier, RiskModel
 
 # In each round, a person gets the first stage whose forest has all that it needs.
 EARLY = {"acute": "acute", "heart_rate": "heart_rate"}

@@ -7,15 +7,15 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
-from individual.risk.dataset import Dataset
-from individual.risk.forest import Binned, Settings, grow
-from individual.risk.symptoms import phase_of
-from individual.validation.metrics import Ranking
-from individual.validation.splits import folds, holdout
-from longcast_core.errors import InputError
-from longcast_core.options import Workers
-from longcast_core.parallel import parallel_map
-from longcast_core.seeds import generator
+from longcast._core.errors import InputError
+from longcast._core.options import Workers
+from longcast._core.parallel import parallel_map
+from longcast._core.seeds import generator
+from longcast._individual.learning.forest import Binned, Settings, grow
+from longcast._individual.learning.metrics import Ranking
+from longcast._individual.learning.splits import folds, holdout
+from longcast._individual.risk.dataset import Dataset
+from longcast._individual.risk.symptoms import phase_of
 
 FeatureChoice = Literal["published", "select"]
 

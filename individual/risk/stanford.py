@@ -13,12 +13,12 @@ from pathlib import Path
 
 import pandas as pd
 
-from individual.risk.symptoms import FEATURE_PHASES, named
-from individual.study import Readings, Study
-from individual.symptoms import NO_SYMPTOMS, PRESENT
-from longcast_core.errors import InputError
-from longcast_core.options import Spelling
-from longcast_core.tables import Column, Schema, read_table
+from longcast._core.errors import InputError
+from longcast._core.options import Spelling
+from longcast._core.tables import Column, Schema, read_table
+from longcast._individual.risk.symptoms import FEATURE_PHASES, named
+from longcast._individual.study import Readings, Study
+from longcast._individual.symptoms import NO_SYMPTOMS, PRESENT
 
 COLLECTION_ENDED = date(2025, 2, 7)
 PERSON_ID = Column("person_id", aliases=("Participant",))

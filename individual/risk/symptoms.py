@@ -6,9 +6,17 @@ from collections.abc import Collection
 import numpy as np
 import pandas as pd
 
-from individual.study import Study
-from individual.symptoms import NO_SYMPTOMS, SMELL_OR_TASTE, VOCABULARY, meanings, near_miss, plain, resembled
-from longcast_core.errors import InputError, listing, suggestion
+from longcast._core.errors import InputError, listing, suggestion
+from longcast._individual.study import Study
+from longcast._individual.symptoms import (
+    NO_SYMPTOMS,
+    SMELL_OR_TASTE,
+    VOCABULARY,
+    meanings,
+    near_miss,
+    plain,
+    resembled,
+)
 
 PHASE_STARTS = {"acute": 0, "post_acute": 28, "chronic": 84}  # days after the infection
 # Chronic symptoms define the label, so they are never features.

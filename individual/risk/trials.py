@@ -8,15 +8,15 @@ from itertools import combinations
 import numpy as np
 import pandas as pd
 
-from individual.risk.classifier import Calibration, fit
-from individual.risk.dataset import Dataset
-from individual.risk.forest import Binned, Forest, Settings
-from individual.risk.selection import Plan
-from individual.validation.metrics import Ranking, confusion
-from individual.validation.splits import Split, holdout
-from longcast_core.options import Workers
-from longcast_core.parallel import Progress, parallel_map
-from longcast_core.seeds import generator
+from longcast._core.options import Workers
+from longcast._core.parallel import Progress, parallel_map
+from longcast._core.seeds import generator
+from longcast._individual.learning.forest import Binned, Forest, Settings
+from longcast._individual.learning.metrics import Ranking, confusion
+from longcast._individual.learning.splits import Split, holdout
+from longcast._individual.risk.classifier import Calibration, fit
+from longcast._individual.risk.dataset import Dataset
+from longcast._individual.risk.selection import Plan
 
 COMPARED = ("combined", "symptoms", "heart_rate")
 AREAS = ("roc_auc", "pr_auc")

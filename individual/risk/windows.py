@@ -6,7 +6,7 @@ from typing import Literal
 
 import numpy as np
 
-from individual.study import Readings
+from longcast._individual.study import Readings
 
 # "best" is the earliest of the fullest windows, which takes hindsight. "first" is the first adequate one.
 WindowRule = Literal["first", "best"]

@@ -11,8 +11,8 @@ import transformers
 from safetensors import SafetensorError
 from torch.nn.utils.rnn import pad_sequence
 
-from longcast_core.errors import InputError
-from longcast_core.parallel import Progress
+from longcast._core.errors import InputError
+from longcast._core.parallel import Progress
 
 MOST_TOKENS = 512
 TOKENS_PER_BATCH = 1024

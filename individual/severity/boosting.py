@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from individual.severity.narrative import HISTORY
-from individual.severity.task import Task
-from longcast_core.errors import require
-from longcast_core.schemas import DAILY_MEASURES
+from longcast._core.errors import require
+from longcast._core.schemas import DAILY_MEASURES
+from longcast._individual.severity.narrative import HISTORY
+from longcast._individual.severity.task import Task
 
 NUMBERS = ("score", "earlier_score", "months_since_infection", *DAILY_MEASURES)
 MOST_LEVELS = 100  # of one column of words

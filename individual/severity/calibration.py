@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from individual.severity.index import Index
+from longcast._individual.severity.index import Index
 
 TAIL = 0.05
 FEWEST_NEIGHBOURS = 100  # people

@@ -9,19 +9,19 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from individual.severity.boosting import fit_boosted
-from individual.severity.calibration import Calibration, calibrate
-from individual.severity.index import Index
-from individual.severity.model import SeverityModel
-from individual.severity.narrative import narratives
-from individual.severity.saliency import highlighted, saliency_table, typical_narrative
-from individual.severity.settings import Objective
-from individual.severity.task import task_on, validation_splits
-from individual.validation.metrics import confusion
-from longcast_core.parallel import Progress
+from longcast._core.parallel import Progress
+from longcast._individual.learning.metrics import confusion
+from longcast._individual.severity.boosting import fit_boosted
+from longcast._individual.severity.calibration import Calibration, calibrate
+from longcast._individual.severity.index import Index
+from longcast._individual.severity.model import SeverityModel
+from longcast._individual.severity.narrative import narratives
+from longcast._individual.severity.saliency import highlighted, saliency_table, typical_narrative
+from longcast._individual.severity.settings import Objective
+from longcast._individual.severity.task import task_on, validation_splits
 
 if TYPE_CHECKING:
-    from individual.severity.language import LanguageModel, Learner
+    from longcast._individual.severity.language import LanguageModel, Learner
 
 MEASURES = ("mse", "rmse", "mae", "accuracy", "precision", "recall", "coverage_90")
 

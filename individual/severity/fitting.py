@@ -10,21 +10,21 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from individual.severity.boosting import fit_boosted
-from individual.severity.evaluation import Evaluation
-from individual.severity.index import Index
-from individual.severity.model import SeverityModel
-from individual.severity.prediction import unfamiliar_words, usual_inputs
-from individual.severity.settings import Objective
-from individual.severity.tables import read_visits
-from individual.severity.task import task_on
-from individual.severity.visits import HORIZON_DAYS, HORIZON_SLACK_DAYS, paired
-from individual.study import Study
-from longcast_core.errors import InputError
-from longcast_core.tables.schema import Kind
+from longcast._core.errors import InputError
+from longcast._core.tables.schema import Kind
+from longcast._individual.severity.boosting import fit_boosted
+from longcast._individual.severity.evaluation import Evaluation
+from longcast._individual.severity.index import Index
+from longcast._individual.severity.model import SeverityModel
+from longcast._individual.severity.prediction import unfamiliar_words, usual_inputs
+from longcast._individual.severity.settings import Objective
+from longcast._individual.severity.tables import read_visits
+from longcast._individual.severity.task import task_on
+from longcast._individual.severity.visits import HORIZON_DAYS, HORIZON_SLACK_DAYS, paired
+from longcast._individual.study import Study
 
 if TYPE_CHECKING:
-    from individual.severity.language import Learner
+    from longcast._individual.severity.language import Learner
 
 FEWEST_PEOPLE = 30
 

@@ -7,13 +7,13 @@ from collections.abc import Mapping, Sequence
 
 import pandas as pd
 
-from individual.severity.narrative import HISTORY
-from individual.study import Study
-from longcast_core import schemas
-from longcast_core.errors import InputError, listing
-from longcast_core.tables import Column, Schema, Table
-from longcast_core.tables.numbers import BLANK_MARKS, FLAGS
-from longcast_core.tables.schema import Kind, header_key, plain_name
+from longcast._core import schemas
+from longcast._core.errors import InputError, listing
+from longcast._core.tables import Column, Schema, Table
+from longcast._core.tables.numbers import BLANK_MARKS, FLAGS
+from longcast._core.tables.schema import Kind, header_key, plain_name
+from longcast._individual.severity.narrative import HISTORY
+from longcast._individual.study import Study
 
 USUAL = {
     "age": (),

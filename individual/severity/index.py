@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
-from longcast_core.errors import InputError, listing
+from longcast._core.errors import InputError, listing
 
 
 @dataclass(frozen=True)

@@ -10,15 +10,15 @@ import pandas as pd
 import safetensors.torch
 import torch
 
-from individual.severity.backbone import Backbone, load_backbone
-from individual.severity.model import StoredNetwork
-from individual.severity.network import GatedNetwork
-from individual.severity.saliency import term_gates
-from individual.severity.settings import DEFAULT_BACKBONE, SECOND_BACKBONE
-from individual.severity.task import Task
-from individual.severity.training import fine_tune, fit_network, reader, run_network
-from longcast_core.errors import InputError
-from longcast_core.parallel import Progress
+from longcast._core.errors import InputError
+from longcast._core.parallel import Progress
+from longcast._individual.severity.backbone import Backbone, load_backbone
+from longcast._individual.severity.model import StoredNetwork
+from longcast._individual.severity.network import GatedNetwork
+from longcast._individual.severity.saliency import term_gates
+from longcast._individual.severity.settings import DEFAULT_BACKBONE, SECOND_BACKBONE
+from longcast._individual.severity.task import Task
+from longcast._individual.severity.training import fine_tune, fit_network, reader, run_network
 
 TEXTS_AT_ONCE = 1024
 

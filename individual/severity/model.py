@@ -7,11 +7,11 @@ from datetime import date
 
 import numpy as np
 
-from individual.saved import SavedModel, load_model, opening
-from individual.severity.boosting import Boosted
-from individual.severity.calibration import Calibration
-from individual.severity.index import Index, index_of
-from longcast_core.tables.schema import Kind
+from longcast._core.tables.schema import Kind
+from longcast._individual.saved import SavedModel, load_model, opening
+from longcast._individual.severity.boosting import Boosted
+from longcast._individual.severity.calibration import Calibration
+from longcast._individual.severity.index import Index, index_of
 
 KIND = "severity"
 TREES, TUNED_BACKBONE = "xgboost.json", "backbone.safetensors"

@@ -8,15 +8,15 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from individual.severity.boosting import word_sets
-from individual.severity.model import SeverityModel
-from individual.severity.narrative import HISTORY, narratives
-from individual.severity.visits import HORIZON_DAYS
-from longcast_core.errors import listing
-from longcast_core.parallel import Progress
+from longcast._core.errors import listing
+from longcast._core.parallel import Progress
+from longcast._individual.severity.boosting import word_sets
+from longcast._individual.severity.model import SeverityModel
+from longcast._individual.severity.narrative import HISTORY, narratives
+from longcast._individual.severity.visits import HORIZON_DAYS
 
 if TYPE_CHECKING:
-    from individual.severity.language import LanguageModel
+    from longcast._individual.severity.language import LanguageModel
 
 USUAL_SHARE = 0.9
 _NOT_INPUTS = ["person_id", "date", "score", "next_date", "next_score"]

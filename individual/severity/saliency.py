@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from individual.severity.index import ITEMS, Index
-from individual.severity.narrative import narrative, terms
-from longcast_core.severity import FEWEST_PEOPLE
+from longcast._core.severity import FEWEST_PEOPLE
+from longcast._individual.severity.index import ITEMS, Index
+from longcast._individual.severity.narrative import narrative, terms
 
 COMMON = 0.5  # the share of people whose symptoms and conditions the typical one has
 

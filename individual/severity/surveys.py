@@ -2,13 +2,13 @@
 
 import pandas as pd
 
-from individual.severity.index import ITEMS, Index
-from individual.severity.visits import KEY
-from individual.study import Study
-from individual.symptoms import NO_SYMPTOMS, meanings, near_miss, plain, read_symptoms, resembled
-from longcast_core import schemas
-from longcast_core.errors import InputError, listing
-from longcast_core.tables import Column, Schema
+from longcast._core import schemas
+from longcast._core.errors import InputError, listing
+from longcast._core.tables import Column, Schema
+from longcast._individual.severity.index import ITEMS, Index
+from longcast._individual.severity.visits import KEY
+from longcast._individual.study import Study
+from longcast._individual.symptoms import NO_SYMPTOMS, meanings, near_miss, plain, read_symptoms, resembled
 
 # The index item that each symptom counts for. Model-compiled, and not clinically validated.
 _ITEM_OF = {name: item for item in ITEMS for name in meanings(item)} | dict.fromkeys(

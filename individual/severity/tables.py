@@ -5,15 +5,15 @@ from collections.abc import Mapping
 import numpy as np
 import pandas as pd
 
-from individual.severity.history import read_people
-from individual.severity.index import INDEXES, Index
-from individual.severity.surveys import read_surveys
-from individual.severity.visits import KEY, describe, symptoms_at
-from individual.study import Study
-from longcast_core import schemas
-from longcast_core.errors import InputError, listing
-from longcast_core.tables import Schema
-from longcast_core.tables.schema import Kind
+from longcast._core import schemas
+from longcast._core.errors import InputError, listing
+from longcast._core.tables import Schema
+from longcast._core.tables.schema import Kind
+from longcast._individual.severity.history import read_people
+from longcast._individual.severity.index import INDEXES, Index
+from longcast._individual.severity.surveys import read_surveys
+from longcast._individual.severity.visits import KEY, describe, symptoms_at
+from longcast._individual.study import Study
 
 # Devices write 0 for a day on which they were not worn.
 PLAUSIBLE = {

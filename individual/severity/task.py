@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from individual.severity.settings import Objective
-from individual.validation.splits import Split, holdout
-from longcast_core.seeds import generator
+from longcast._core.seeds import generator
+from longcast._individual.learning.splits import Split, holdout
+from longcast._individual.severity.settings import Objective
 
 SEEDS = (42, 100, 2024, 555, 777)  # the paper's
 TEST_SHARE = 0.2

@@ -9,9 +9,9 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from individual.severity.backbone import Backbone
-from individual.severity.network import GatedNetwork
-from individual.severity.task import Task
+from longcast._individual.severity.backbone import Backbone
+from longcast._individual.severity.network import GatedNetwork
+from longcast._individual.severity.task import Task
 
 Reader = Callable[[np.ndarray], Sequence[Tensor]]  # the token states of these rows
 

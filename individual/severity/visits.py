@@ -3,8 +3,8 @@
 import numpy as np
 import pandas as pd
 
-from longcast_core.calendar import DAYS_PER_MONTH
-from longcast_core.schemas import DAILY_MEASURES
+from longcast._core.calendar import DAYS_PER_MONTH
+from longcast._core.schemas import DAILY_MEASURES
 
 HORIZON_DAYS = 91
 HORIZON_SLACK_DAYS = 30

@@ -7,14 +7,14 @@ import pandas as pd
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
-from individual.study import Study
-from individual.symptoms import NO_SYMPTOMS, read_symptoms
-from individual.triage.days import devices_of, reported_days
-from individual.triage.histories import USABLE, Histories, histories, tally
-from individual.triage.settings import DETECTION_DAYS, HISTORY_DAYS, Settings
-from longcast_core import schemas
-from longcast_core.errors import InputError, suggestion
-from longcast_core.tables.schema import header_key
+from longcast._core import schemas
+from longcast._core.errors import InputError, suggestion
+from longcast._core.tables.schema import header_key
+from longcast._individual.study import Study
+from longcast._individual.symptoms import NO_SYMPTOMS, read_symptoms
+from longcast._individual.triage.days import devices_of, reported_days
+from longcast._individual.triage.histories import USABLE, Histories, histories, tally
+from longcast._individual.triage.settings import DETECTION_DAYS, HISTORY_DAYS, Settings
 
 MIN_GROUPS_PER_RESULT = 5
 

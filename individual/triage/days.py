@@ -7,12 +7,12 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from individual.devices.readings import PLAUSIBLE
-from individual.study import Readings, Study
-from individual.triage.settings import HISTORY_DAYS
-from longcast_core import schemas
-from longcast_core.errors import InputError
-from longcast_core.tables import ROW, Column, Schema
+from longcast._core import schemas
+from longcast._core.errors import InputError
+from longcast._core.tables import ROW, Column, Schema
+from longcast._individual.devices.readings import PLAUSIBLE
+from longcast._individual.study import Readings, Study
+from longcast._individual.triage.settings import HISTORY_DAYS
 
 NIGHT_ENDS = np.timedelta64(7, "h")
 MIN_NIGHT_READINGS = {"fitbit": 2_630, "garmin": 1_389, "apple": 19}

@@ -3,11 +3,11 @@
 import numpy as np
 import pandas as pd
 
-from individual.triage.cases import Cases
-from individual.triage.features import NAMES, SIGNAL_OF, SIGNALS, Deviations
-from individual.triage.model import TriageModel
-from individual.triage.selection import Selection, select_in
-from individual.triage.settings import DETECTION_DAYS, GRID
+from longcast._individual.triage.cases import Cases
+from longcast._individual.triage.features import NAMES, SIGNAL_OF, SIGNALS, Deviations
+from longcast._individual.triage.model import TriageModel
+from longcast._individual.triage.selection import Selection, select_in
+from longcast._individual.triage.settings import DETECTION_DAYS, GRID
 
 
 def window_grid(cases: Cases, rows: np.ndarray) -> pd.DataFrame:

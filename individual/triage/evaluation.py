@@ -9,15 +9,15 @@ import numpy as np
 import pandas as pd
 from scipy.stats import rankdata
 
-from individual.triage.cases import Cases
-from individual.triage.selection import Selection
-from individual.triage.settings import Settings
-from individual.triage.training import Examples, fit
-from individual.validation.metrics import Ranking
-from individual.validation.splits import Split, holdout
-from longcast_core.options import Workers
-from longcast_core.parallel import Progress, parallel_map
-from longcast_core.seeds import generator
+from longcast._core.options import Workers
+from longcast._core.parallel import Progress, parallel_map
+from longcast._core.seeds import generator
+from longcast._individual.learning.metrics import Ranking
+from longcast._individual.learning.splits import Split, holdout
+from longcast._individual.triage.cases import Cases
+from longcast._individual.triage.selection import Selection
+from longcast._individual.triage.settings import Settings
+from longcast._individual.triage.training import Examples, fit
 
 OUTER_FOLDS = 10
 HELD_OUT_SHARE = 0.2

@@ -7,17 +7,23 @@ from typing import get_args
 import numpy as np
 import pandas as pd
 
-from individual.study import Study
-from individual.triage import describe
-from individual.triage.cases import MIN_GROUPS_PER_RESULT, Cases, groups_per_result, load_cases
-from individual.triage.evaluation import Outcome, allocation_table, evaluate, main_split, symptom_table
-from individual.triage.model import TriageModel
-from individual.triage.settings import Cohort, ModelName, Settings
-from individual.triage.training import Examples, fit
-from longcast_core.errors import MissingExtraError, require
-from longcast_core.options import Workers
-from longcast_core.parallel import Progress
-from longcast_core.seeds import generator
+from longcast._core.errors import MissingExtraError, require
+from longcast._core.options import Workers
+from longcast._core.parallel import Progress
+from longcast._core.seeds import generator
+from longcast._individual.study import Study
+from longcast._individual.triage import describe
+from longcast._individual.triage.cases import MIN_GROUPS_PER_RESULT, Cases, groups_per_result, load_cases
+from longcast._individual.triage.evaluation import (
+    Outcome,
+    allocation_table,
+    evaluate,
+    main_split,
+    symptom_table,
+)
+from longcast._individual.triage.model import TriageModel
+from longcast._individual.triage.settings import Cohort, ModelName, Settings
+from longcast._individual.triage.training import Examples, fit
 
 RELIABLE_POSITIVES = 30
 

@@ -5,8 +5,8 @@ from itertools import product
 
 import numpy as np
 
-from individual.triage.histories import BASELINE, DETECTION, days_of
-from individual.triage.settings import Window
+from longcast._individual.triage.histories import BASELINE, DETECTION, days_of
+from longcast._individual.triage.settings import Window
 
 SIGNALS = ("resting_hr", "steps")
 DEVIATIONS = ("delta", "normalized", "standardized", "z_score")

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from individual.study import Study
-from individual.triage.days import Days, computed_days, has_readings
-from individual.triage.settings import DETECTION_DAYS, HISTORY_DAYS, Cohort, Settings, Window
-from longcast_core.errors import InputError
+from longcast._core.errors import InputError
+from longcast._individual.study import Study
+from longcast._individual.triage.days import Days, computed_days, has_readings
+from longcast._individual.triage.settings import DETECTION_DAYS, HISTORY_DAYS, Cohort, Settings, Window
 
 MIN_COVERAGE = 0.5
 BASELINE = slice(0, HISTORY_DAYS - DETECTION_DAYS)

@@ -10,8 +10,8 @@ from typing import Any
 
 import numpy as np
 
-from individual.triage.settings import ModelName
-from longcast_core.errors import require
+from longcast._core.errors import require
+from longcast._individual.triage.settings import ModelName
 
 Arrays = Mapping[str, np.ndarray]
 Grid = Sequence[Mapping[str, Any]]
@@ -44,7 +44,7 @@ def _squared_distances(values: np.ndarray, others: np.ndarray) -> Iterator[np.nd
 def _fit_logistic(
     values: np.ndarray, labels: np.ndarray, grid: Grid, rng: np.random.Generator
 ) -> Iterator[Arrays]:
-    from individual.triage.logistic import fit_logistic
+    from longcast._individual.learning.logistic import fit_logistic
 
     design, weights = np.column_stack([values, np.ones(len(values))]), None
     for setting in grid:
@@ -97,7 +97,7 @@ def _score_svm(fitted: Arrays, values: np.ndarray) -> np.ndarray:
 def _fit_forest(
     values: np.ndarray, labels: np.ndarray, grid: Grid, rng: np.random.Generator
 ) -> Iterator[Arrays]:
-    from individual.risk.forest import Binned, Settings, grow
+    from longcast._individual.learning.forest import Binned, Settings, grow
 
     data, rows, columns = Binned.of(values, labels), np.arange(len(values)), np.arange(values.shape[1])
     for setting in grid:
@@ -106,7 +106,7 @@ def _fit_forest(
 
 
 def _score_forest(fitted: Arrays, values: np.ndarray) -> np.ndarray:
-    from individual.risk.forest import Forest
+    from longcast._individual.learning.forest import Forest
 
     forest = Forest(fitted["nodes"], fitted["roots"], np.empty((0, len(fitted["roots"])), bool))
     if not forest.is_sound(values.shape[1]):

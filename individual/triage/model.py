@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from individual.saved import SavedModel, load_model, opening
-from individual.triage.features import NAMES
-from individual.triage.learners import LEARNERS, Arrays
-from individual.triage.settings import Settings, Window
+from longcast._individual.saved import SavedModel, load_model, opening
+from longcast._individual.triage.features import NAMES
+from longcast._individual.triage.learners import LEARNERS, Arrays
+from longcast._individual.triage.settings import Settings, Window
 
 KIND = "triage"
 

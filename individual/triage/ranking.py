@@ -6,14 +6,14 @@ from datetime import date
 import numpy as np
 import pandas as pd
 
-from individual.study import Study
-from individual.triage.days import devices_of, has_readings, people_with_readings, reported_days
-from individual.triage.features import NAMES, Deviations
-from individual.triage.histories import SPARSE_NIGHTS, days_of, histories, tally
-from individual.triage.model import TriageModel
-from individual.triage.settings import DETECTION_DAYS, HISTORY_DAYS
-from longcast_core import schemas
-from longcast_core.errors import InputError
+from longcast._core import schemas
+from longcast._core.errors import InputError
+from longcast._individual.study import Study
+from longcast._individual.triage.days import devices_of, has_readings, people_with_readings, reported_days
+from longcast._individual.triage.features import NAMES, Deviations
+from longcast._individual.triage.histories import SPARSE_NIGHTS, days_of, histories, tally
+from longcast._individual.triage.model import TriageModel
+from longcast._individual.triage.settings import DETECTION_DAYS, HISTORY_DAYS
 
 BLOCK_PEOPLE = 1 << 12  # small enough to stay in the processor's cache
 

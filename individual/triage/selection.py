@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import stdtr
 
-from individual.triage.settings import Window
-from individual.validation.significance import benjamini_hochberg
+from longcast._individual.learning.significance import benjamini_hochberg
+from longcast._individual.triage.settings import Window
 
 FALSE_DISCOVERY_RATE = 0.05
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal, get_args
 
-from longcast_core.errors import InputError, listing
+from longcast._core.errors import InputError, listing
 
 ModelName = Literal["logistic", "knn", "svm", "forest", "xgboost"]
 Signals = Literal["both", "steps", "heart-rate"]

@@ -5,15 +5,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from individual.triage.cases import Cases, groups_per_result
-from individual.triage.features import SIGNAL_OF, Deviations
-from individual.triage.learners import LEARNERS
-from individual.triage.model import Scaling, TriageModel
-from individual.triage.selection import Selection, select
-from individual.triage.settings import Settings, Window
-from individual.validation.metrics import Ranking, confusion
-from individual.validation.splits import Split, folds
-from longcast_core.errors import InputError
+from longcast._core.errors import InputError
+from longcast._individual.learning.metrics import Ranking, confusion
+from longcast._individual.learning.splits import Split, folds
+from longcast._individual.triage.cases import Cases, groups_per_result
+from longcast._individual.triage.features import SIGNAL_OF, Deviations
+from longcast._individual.triage.learners import LEARNERS
+from longcast._individual.triage.model import Scaling, TriageModel
+from longcast._individual.triage.selection import Selection, select
+from longcast._individual.triage.settings import Settings, Window
 
 INNER_FOLDS = 5
 MOST_TUNING_ROWS = 3_000

@@ -7,19 +7,19 @@ from typing import Any
 
 import pandas as pd
 
-from forecasting.evaluation.backtest import KEYS, Backtest, choose_origins, run_backtest
-from forecasting.evaluation.scoring import grouping
-from forecasting.tables import failure_table
+from longcast._core.errors import InputError
+from longcast._core.parallel import Progress
+from longcast._forecasting.evaluation.backtest import KEYS, Backtest, choose_origins, run_backtest
+from longcast._forecasting.evaluation.quantiles import Quantiles
+from longcast._forecasting.evaluation.scoring import grouping
+from longcast._forecasting.tables import failure_table
 from longcast.api.score import ScoreResult
-from longcast.config import job_from
-from longcast.outputs import PathLike, output_folder, write_csv, write_json
-from longcast.preparation import marked, models_from, optional_period, task_from
-from longcast.reports.backtest import Evaluation
-from longcast.run_record import run_record
-from longcast.settings import BacktestSettings
-from longcast_core.errors import InputError
-from longcast_core.hubverse import Quantiles
-from longcast_core.parallel import Progress
+from longcast.options.forecast import BacktestSettings
+from longcast.options.run_file import job_from
+from longcast.output.folder import PathLike, output_folder, write_csv, write_json
+from longcast.output.run_record import run_record
+from longcast.pipeline.load import marked, models_from, optional_period, task_from
+from longcast.reports.backtest.report import Evaluation
 
 FORECASTS_PER_WRITE = 20_000
 

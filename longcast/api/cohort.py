@@ -10,21 +10,21 @@ from typing import get_args
 
 import pandas as pd
 
-from cohort.audit import MAX_REJECTED
-from cohort.build import Options, build_cohort
-from cohort.definition import Definition, read_codes
-from cohort.query import Rule
-from cohort.result import Cohort
-from cohort.stores import RecordsSource, without_password
-from longcast.outputs import PathLike, output_folder, write_csv
-from longcast.reports.cohort import cohort_report
+from longcast._cohort.audit import MAX_REJECTED
+from longcast._cohort.build import Options, build_cohort
+from longcast._cohort.definition import Definition, read_codes
+from longcast._cohort.query import Rule
+from longcast._cohort.result import Cohort
+from longcast._cohort.stores import RecordsSource, without_password
+from longcast._core.calendar import period_name
+from longcast._core.delay import Delay, write_delay
+from longcast._core.errors import InputError
+from longcast._core.options import DateOrder, DecimalMark, PeriodName, Spelling
+from longcast._core.tables import TableSource
+from longcast._core.tables.dates import option_date, option_last_day
+from longcast.output.folder import PathLike, output_folder, write_csv
+from longcast.reports.cohort.report import cohort_report
 from longcast.reports.page import Report
-from longcast_core.calendar import period_name
-from longcast_core.delay import Delay, write_delay
-from longcast_core.errors import InputError
-from longcast_core.options import DateOrder, DecimalMark, PeriodName, Spelling
-from longcast_core.tables import TableSource
-from longcast_core.tables.dates import option_date, option_last_day
 
 __all__ = ["CohortResult", "cohort", "without_password"]
 

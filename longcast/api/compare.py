@@ -10,18 +10,18 @@ from typing import Any
 
 import pandas as pd
 
-from forecasting.evaluation.comparison import run_comparison
-from forecasting.evaluation.comparison_design import BASELINES, check_grid, design_comparison
-from forecasting.tables import failure_table
-from longcast.config import job_from
-from longcast.outputs import PathLike, output_folder, write_csv, write_json
-from longcast.preparation import marked, models_from, task_from
-from longcast.reports.compare import Findings
+from longcast._core.errors import InputError
+from longcast._core.parallel import Progress
+from longcast._forecasting.evaluation.comparison import run_comparison
+from longcast._forecasting.evaluation.comparison_design import BASELINES, check_grid, design_comparison
+from longcast._forecasting.tables import failure_table
+from longcast.options.forecast import CompareSettings
+from longcast.options.run_file import job_from
+from longcast.output.folder import PathLike, output_folder, write_csv, write_json
+from longcast.output.run_record import run_record
+from longcast.pipeline.load import marked, models_from, task_from
+from longcast.reports.compare.report import Findings
 from longcast.reports.page import Report
-from longcast.run_record import run_record
-from longcast.settings import CompareSettings
-from longcast_core.errors import InputError
-from longcast_core.parallel import Progress
 
 TABLES = ("fit", "scores", "horizons", "totals", "failures")
 

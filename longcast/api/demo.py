@@ -3,15 +3,15 @@
 from collections.abc import Callable
 from pathlib import Path
 
+from longcast._core.delay import write_delay
+from longcast._core.errors import InputError
+from longcast._core.options import DEFAULT_SEED
 from longcast.api.cohort import cohort
 from longcast.api.forecast import ForecastResult, forecast
 from longcast.api.risk import risk_predict, risk_train
 from longcast.api.simulate import MARK, simulate
-from longcast.outputs import PathLike, output_folder, write_csv
+from longcast.output.folder import PathLike, output_folder, write_csv
 from longcast.simulation.wearers import split_by_infection
-from longcast_core.delay import write_delay
-from longcast_core.errors import InputError
-from longcast_core.options import DEFAULT_SEED
 
 INFECTIONS, WEARERS = 464_356, 1_800
 TRAINED_BEFORE = "2021-01-01"

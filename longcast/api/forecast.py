@@ -11,27 +11,27 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from forecasting import tables
-from forecasting.forecast import run_model
-from forecasting.planning.areas import Area
-from longcast.config import Job, job_from
-from longcast.outlook import Outlook
-from longcast.outputs import PathLike, output_folder, write_csv, write_json
-from longcast.planning import files
+from longcast._core import calendar
+from longcast._core.counts import ALL
+from longcast._core.errors import InputError, listing, suggestion
+from longcast._core.severity import read_severity_share
+from longcast._core.tables import TableSource
+from longcast._forecasting import tables
+from longcast._forecasting.forecast import run_model
+from longcast.options.forecast import ForecastSettings
+from longcast.options.run_file import Job, job_from
+from longcast.output.folder import PathLike, output_folder, write_csv, write_json
+from longcast.output.run_record import run_record
+from longcast.pipeline.load import marked, models_from, optional_date, optional_period, task_and_extras
+from longcast.pipeline.run import Outlook
+from longcast.planning.areas import Area
+from longcast.planning.inputs import read_wishes
 from longcast.planning.making import make_plan
 from longcast.planning.plan import TABLES
 from longcast.planning.sums import strata_columns
-from longcast.planning.wishes import read_wishes
-from longcast.preparation import marked, models_from, optional_date, optional_period, task_and_extras
+from longcast.reports import figures as files
 from longcast.reports.forecast import forecast_report, summary
 from longcast.reports.page import Report
-from longcast.run_record import run_record
-from longcast.settings import ForecastSettings
-from longcast_core import calendar
-from longcast_core.counts import ALL
-from longcast_core.errors import InputError, listing, suggestion
-from longcast_core.severity import read_severity_share
-from longcast_core.tables import TableSource
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -151,7 +151,7 @@ class ForecastResult:
 
     def write_files(self, folder: Path, report: Report, record: dict[str, Any]) -> None:
         """Fill an empty folder, and then submit to the hub, if there is one."""
-        from longcast.workbook import write_workbook
+        from longcast.reports.workbook import write_workbook
 
         planned = {f"forecast_{name}.csv": self.outlook.plan.table(name) for name in TABLES}
         sheets = {"forecast.csv": self.table} | {

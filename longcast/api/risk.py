@@ -7,24 +7,24 @@ from typing import get_args
 
 import pandas as pd
 
-from individual.risk import evaluation, scoring, symptoms
-from individual.risk.dataset import Dataset, Extraction, load_dataset, tally
-from individual.risk.model import RiskModel, train
-from individual.risk.selection import PUBLISHED, FeatureChoice, Plan, make_plan, rarer_label
-from individual.risk.windows import WindowRule
-from individual.saved import refuse_other_model
-from individual.study import Study, StudySource
-from individual.validation.metrics import WEAK_ROC_AUC
-from longcast.outputs import PathLike
+from longcast._core.calendar import day_label
+from longcast._core.errors import InputError, listing
+from longcast._core.options import DEFAULT_SEED, DateOrder, DecimalMark, Spelling, Workers
+from longcast._core.parallel import Progress
+from longcast._core.tables.dates import option_date
+from longcast._individual.learning.metrics import WEAK_ROC_AUC
+from longcast._individual.risk import evaluation, scoring, symptoms
+from longcast._individual.risk.dataset import Dataset, Extraction, load_dataset, tally
+from longcast._individual.risk.model import RiskModel, train
+from longcast._individual.risk.selection import PUBLISHED, FeatureChoice, Plan, make_plan, rarer_label
+from longcast._individual.risk.windows import WindowRule
+from longcast._individual.saved import refuse_other_model
+from longcast._individual.study import Study, StudySource
+from longcast.output.folder import PathLike
+from longcast.reports.formatting import counted, fixed
 from longcast.reports.page import Report
-from longcast.reports.risk import FORESTS, prediction_report, training_report
-from longcast.reports.wording import counted, fixed
+from longcast.reports.risk.report import FORESTS, prediction_report, training_report
 from longcast.study_outputs import write_result
-from longcast_core.calendar import day_label
-from longcast_core.errors import InputError, listing
-from longcast_core.options import DEFAULT_SEED, DateOrder, DecimalMark, Spelling, Workers
-from longcast_core.parallel import Progress
-from longcast_core.tables.dates import option_date
 
 TRIALS = range(2, 100_001)
 RELIABLE_PER_LABEL = 20
@@ -123,7 +123,7 @@ def risk_evaluate(
     `shuffle_labels` shuffles them before anything is chosen, as a check that nothing leaks.
     `out` gets report.html and a CSV file for each table of the result.
     """
-    from longcast.reports.risk_evaluation import evaluation_report
+    from longcast.reports.risk.evaluation import evaluation_report
 
     if trials not in TRIALS:
         raise InputError(f"--trials must be from {TRIALS[0]} to {TRIALS[-1]:,}, not {trials}.")

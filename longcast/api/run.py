@@ -8,14 +8,14 @@ from pathlib import Path
 
 import pandas as pd
 
-from longcast.outputs import PathLike, output_folder
-from longcast.runs import after
-from longcast.runs.chain import PERSON_LEVEL, Announce, Chain
-from longcast.runs.plan import Plan
-from longcast.runs.store import Store
-from longcast.runs.stored import StoredRun, read_forecast_table
-from longcast.runs.template import run_file_text
-from longcast_core.errors import InputError
+from longcast._core.errors import InputError
+from longcast.output.folder import PathLike, output_folder
+from longcast.scheduled import after
+from longcast.scheduled.chain import PERSON_LEVEL, Announce, Chain
+from longcast.scheduled.run_file import Plan
+from longcast.scheduled.store import Store
+from longcast.scheduled.stored import StoredRun, read_forecast_table
+from longcast.scheduled.template import run_file_text
 
 
 @dataclass(frozen=True)
@@ -57,7 +57,7 @@ def run(
     """
     plan = Plan.read(run_file, out, as_of)
     if check:
-        from longcast.runs import checking
+        from longcast.scheduled import checking
 
         notes, problems = checking.check(plan)
         return RunResult(
@@ -75,7 +75,7 @@ def run(
         ).prepare()
         stands = current and current.stands(plan.fingerprint(inputs, prepared), plan.day)
         if not (current and stands) or force or (accept_shrunk and current.schedule.shrunk):
-            from longcast.runs.making import make_run
+            from longcast.scheduled.run import make_run
 
             announce("Forecasting")
             current, stands = make_run(plan, store, inputs, prepared, accept_shrunk), False

@@ -9,20 +9,20 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from forecasting.evaluation.scoring import Scored
-from longcast.config import checked
-from longcast.outputs import PathLike, output_folder, write_csv
-from longcast.recorded_target import recorded_target
-from longcast.reports.backtest import Evaluation
+from longcast._core.counts import ALL
+from longcast._core.counts.places import place_key
+from longcast._core.errors import InputError, listing, suggestion
+from longcast._core.options import CountsOptions
+from longcast._forecasting.evaluation.scoring import Scored
+from longcast.hubverse.outcomes import outcomes_for, with_end_dates
+from longcast.hubverse.read_forecasts import END, describe, forecast_files, read_quantiles, time_unit
+from longcast.hubverse.recorded_target import recorded_target
+from longcast.hubverse.target_data import target_files
+from longcast.options.run_file import checked
+from longcast.output.folder import PathLike, output_folder, write_csv
+from longcast.reports.backtest.report import Evaluation
+from longcast.reports.formatting import counted
 from longcast.reports.page import Report
-from longcast.reports.wording import counted
-from longcast.truth import outcomes_for, with_end_dates
-from longcast_core.counts import ALL
-from longcast_core.counts.places import place_key
-from longcast_core.errors import InputError, listing, suggestion
-from longcast_core.hubverse import END, describe, forecast_files, read_quantiles, time_unit
-from longcast_core.options import CountsOptions
-from longcast_core.target_data import target_files
 
 TIME_UNITS = ("day", "week", "month")
 

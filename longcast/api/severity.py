@@ -12,15 +12,19 @@ from typing import TYPE_CHECKING, get_args
 
 import pandas as pd
 
-from individual.saved import refuse_other_model
-from individual.severity.evaluation import Evaluation, evaluate_saved, validate
-from individual.severity.fitting import Pairs, fit_final, read_pairs, unseen_pairs
-from individual.severity.history import choose_history
-from individual.severity.index import index_of
-from individual.severity.model import SeverityModel, load_severity_model
-from individual.severity.narrative import narratives
-from individual.severity.prediction import predict_scores, unfamiliar_words
-from individual.severity.settings import (
+from longcast._core.errors import InputError, MissingExtraError, listing, require
+from longcast._core.options import DEFAULT_SEED, DateOrder, DecimalMark, Spelling
+from longcast._core.severity import SeverityShare, read_severity_share
+from longcast._core.tables.dates import option_date
+from longcast._individual.saved import refuse_other_model
+from longcast._individual.severity.evaluation import Evaluation, evaluate_saved, validate
+from longcast._individual.severity.fitting import Pairs, fit_final, read_pairs, unseen_pairs
+from longcast._individual.severity.history import choose_history
+from longcast._individual.severity.index import index_of
+from longcast._individual.severity.model import SeverityModel, load_severity_model
+from longcast._individual.severity.narrative import narratives
+from longcast._individual.severity.prediction import predict_scores, unfamiliar_words
+from longcast._individual.severity.settings import (
     DEFAULT_INDEX,
     DEFAULT_OBJECTIVE,
     MOST_PAIRS,
@@ -28,18 +32,14 @@ from individual.severity.settings import (
     ModelName,
     Objective,
 )
-from individual.severity.tables import read_visits
-from individual.study import Study, StudySource
-from longcast.outputs import PathLike, output_folder, write_csv
+from longcast._individual.severity.tables import read_visits
+from longcast._individual.study import Study, StudySource
+from longcast.output.folder import PathLike, output_folder, write_csv
 from longcast.reports.page import Report
 from longcast.reports.severity import severity_report
-from longcast_core.errors import InputError, MissingExtraError, listing, require
-from longcast_core.options import DEFAULT_SEED, DateOrder, DecimalMark, Spelling
-from longcast_core.severity import SeverityShare, read_severity_share
-from longcast_core.tables.dates import option_date
 
 if TYPE_CHECKING:
-    from individual.severity.language import LanguageModel, Learner
+    from longcast._individual.severity.language import LanguageModel, Learner
 
 # Told the stage's name, how many of its items are done, and of how many.
 StageProgress = Callable[[str, int, int], None]
@@ -256,7 +256,7 @@ def _learner(
             "Train on fewer people, or without the network: --backbone none."
         )
     _require_language(without="--backbone none")
-    from individual.severity.language import Learner, choose_backbone
+    from longcast._individual.severity.language import Learner, choose_backbone
 
     loaded = choose_backbone(None if backbone is None else str(backbone), fine_tune, notes)
     return Learner(loaded, narratives(pairs.rows), fine_tune, partial(progress, "Reading narratives"))
@@ -264,7 +264,7 @@ def _learner(
 
 def _restored(model: SeverityModel, backbone: PathLike | None) -> LanguageModel:
     _require_language(without="predict with --use xgboost, or evaluate with --backbone none")
-    from individual.severity.language import restore
+    from longcast._individual.severity.language import restore
 
     assert model.network
     return restore(model.network, None if backbone is None else str(backbone))

@@ -12,14 +12,14 @@ import pyarrow as pa
 import pyarrow.csv
 import pyarrow.parquet as pq
 
-from longcast.outputs import PathLike, output_folder, write_csv
+from longcast._core.calendar import DAYS_PER_MONTH
+from longcast._core.delay import Delay, published_delay, write_delay
+from longcast._core.errors import InputError
+from longcast._core.options import DEFAULT_SEED
+from longcast._core.tables.dates import option_date, option_last_day
+from longcast.output.folder import PathLike, output_folder, write_csv
 from longcast.simulation.population import FIRST_DAY, LAST_DAY, WINDOW_DAYS, Population, simulate_population
 from longcast.simulation.records import as_frame, diagnosis_batches, registers
-from longcast_core.calendar import DAYS_PER_MONTH
-from longcast_core.delay import Delay, published_delay, write_delay
-from longcast_core.errors import InputError
-from longcast_core.options import DEFAULT_SEED
-from longcast_core.tables.dates import option_date, option_last_day
 
 TableFormat = Literal["parquet", "csv"]
 Tables = Mapping[str, pd.DataFrame]

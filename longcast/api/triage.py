@@ -8,19 +8,19 @@ from typing import get_args
 
 import pandas as pd
 
-from individual.saved import refuse_other_model
-from individual.study import Study, StudySource
-from individual.triage.model import TriageModel
-from individual.triage.ranking import rank
-from individual.triage.settings import Cohort, Goal, ModelName, Settings, Signals, Window
-from longcast.outputs import PathLike
+from longcast._core.errors import InputError
+from longcast._core.options import DEFAULT_SEED, DateOrder, DecimalMark, Spelling, Workers
+from longcast._core.parallel import Progress
+from longcast._core.tables.dates import option_date
+from longcast._individual.saved import refuse_other_model
+from longcast._individual.study import Study, StudySource
+from longcast._individual.triage.model import TriageModel
+from longcast._individual.triage.ranking import rank
+from longcast._individual.triage.settings import Cohort, Goal, ModelName, Settings, Signals, Window
+from longcast.output.folder import PathLike
 from longcast.reports.page import Report
-from longcast.reports.triage_ranking import ranking_notes, ranking_report
+from longcast.reports.triage.ranking import ranking_notes, ranking_report
 from longcast.study_outputs import write_result
-from longcast_core.errors import InputError
-from longcast_core.options import DEFAULT_SEED, DateOrder, DecimalMark, Spelling, Workers
-from longcast_core.parallel import Progress
-from longcast_core.tables.dates import option_date
 
 
 @dataclass(frozen=True)
@@ -80,8 +80,8 @@ def triage_train(
     one value in the column `group`. Features summarise `window_days` days, the last `window_end` before the test,
     unless `search_window` picks these in each fold. `out` gets the model, report.html and the result's tables.
     """
-    from individual.triage import experiment
-    from longcast.reports.triage import training_report
+    from longcast._individual.triage import experiment
+    from longcast.reports.triage.report import training_report
 
     refuse_other_model(out, "triage")
     settings = Settings(
@@ -122,8 +122,8 @@ def triage_evaluate(
     alone and in each cohort. The other options are those of `triage_train`. `out` gets report.html and a CSV
     file for each table of the result.
     """
-    from individual.triage import experiment
-    from longcast.reports.triage import evaluation_report
+    from longcast._individual.triage import experiment
+    from longcast.reports.triage.report import evaluation_report
 
     asked = dict.fromkeys([model] if isinstance(model, str) else model or get_args(ModelName))
     (first, *rest), missing = experiment.available(list(asked))

@@ -14,16 +14,16 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from individual.devices.exports import Holding, Sorted, find_exports, load, sort_export
-from individual.devices.person import PersonTables, person_tables
-from individual.devices.readings import DAY, named_zone
-from individual.devices.sink import TABLES, Sink
-from longcast.outputs import PathLike, output_folder, write_csv
-from longcast_core import schemas
-from longcast_core.errors import InputError
-from longcast_core.options import DateOrder, DecimalMark, Spelling, Workers
-from longcast_core.parallel import Progress, parallel_map
-from longcast_core.tables import Column, Schema, Table, TableSource, read_table
+from longcast._core import schemas
+from longcast._core.errors import InputError
+from longcast._core.options import DateOrder, DecimalMark, Spelling, Workers
+from longcast._core.parallel import Progress, parallel_map
+from longcast._core.tables import Column, Schema, Table, TableSource, read_table
+from longcast._individual.devices.exports import Holding, Sorted, find_exports, load, sort_export
+from longcast._individual.devices.person import PersonTables, person_tables
+from longcast._individual.devices.readings import DAY, named_zone
+from longcast._individual.devices.sink import TABLES, Sink
+from longcast.output.folder import PathLike, output_folder, write_csv
 
 PEOPLE_COLUMNS = ("person_id", "device", "first_day", "last_day", "heart_rate_rows", "step_rows", "days")
 MOST_NOTES = 20

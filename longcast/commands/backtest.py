@@ -6,10 +6,10 @@ from typing import Any
 
 import typer
 
-from longcast import terminal
+from longcast.cli import terminal
 from longcast.commands.from_settings import with_options_of
 from longcast.commands.help import GroupedOptions
-from longcast.settings import BacktestSettings
+from longcast.options.forecast import BacktestSettings
 
 app = typer.Typer()
 

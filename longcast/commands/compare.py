@@ -5,11 +5,11 @@ from typing import Any
 
 import typer
 
-from longcast import terminal
+from longcast._core.errors import listing
+from longcast.cli import terminal
 from longcast.commands.from_settings import with_options_of
 from longcast.commands.help import GroupedOptions
-from longcast.settings import CompareSettings
-from longcast_core.errors import listing
+from longcast.options.forecast import CompareSettings
 
 app = typer.Typer()
 

@@ -4,9 +4,9 @@ from pathlib import Path
 
 import typer
 
+from longcast._core.options import DEFAULT_SEED
 from longcast.commands.forecast import show
 from longcast.commands.options import Out, Seed
-from longcast_core.options import DEFAULT_SEED
 
 app = typer.Typer()
 

@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING, Any
 
 import typer
 
-from longcast import terminal
+from longcast._core.errors import InputError
+from longcast.cli import terminal
 from longcast.commands.from_settings import with_options_of
 from longcast.commands.help import GroupedOptions
-from longcast.settings import ForecastSettings
-from longcast_core.errors import InputError
+from longcast.options.forecast import ForecastSettings
 
 if TYPE_CHECKING:
     from longcast.api.forecast import ForecastResult
@@ -28,9 +28,9 @@ def forecast(**options: Any) -> None:
 
 
 def show(result: ForecastResult) -> None:
+    from longcast.reports.forecast import capacity, caseload
     from longcast.reports.forecast.summary import data_age, period_table
     from longcast.reports.page import Facts
-    from longcast.reports.planning import capacity, caseload
 
     terminal.notes(result.notes)
     terminal.say(result.headline, bold=True)

@@ -8,8 +8,8 @@ from typing import Annotated, Any, get_args, get_origin
 
 import typer
 
-from longcast.settings import Settings
-from longcast_core.errors import InputError
+from longcast._core.errors import InputError
+from longcast.options.forecast import Settings
 
 _COMMON = {
     "counts": Annotated[list[Path] | None, typer.Argument(help="Counts tables: CSV, TSV, Excel or Parquet.")],
@@ -61,6 +61,6 @@ def with_options_of(kind: type[Settings]) -> Callable[[Callable[..., None]], Cal
 
 
 def _names_out(config: Path) -> bool:
-    from longcast.config import read_run_file
+    from longcast.options.run_file import read_run_file
 
     return "out" in read_run_file(config)

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
-from longcast import terminal
+from longcast.cli import terminal
 
 app = typer.Typer()
 

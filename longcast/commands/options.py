@@ -5,7 +5,7 @@ from typing import Annotated
 
 from typer import Option
 
-from longcast_core.options import DateOrder, DecimalMark
+from longcast._core.options import DateOrder, DecimalMark
 
 Out = Annotated[Path, Option("--out", help="The folder to write to.")]
 Seed = Annotated[int, Option("--seed", help="The same seed and input give the same numbers.")]

@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, Annotated, Literal
 import typer
 from typer import Argument, Option
 
-from longcast import terminal
+from longcast._core.options import DEFAULT_SEED
+from longcast.cli import terminal
 from longcast.commands.options import DateOrderOption, DecimalOption, Jobs, Out, Scheduler, Seed
-from longcast_core.options import DEFAULT_SEED
 
 if TYPE_CHECKING:
     from longcast.api.risk import RiskEvaluation, RiskPrediction, RiskTraining
@@ -57,7 +57,7 @@ def train(
     """Train and calibrate the heart-rate, symptom and combined forests."""
     options = dict(locals())
     from longcast.api.risk import risk_train
-    from longcast.reports.risk import forest_table
+    from longcast.reports.risk.report import forest_table
 
     with terminal.progress("Training") as progress:
         result = risk_train(**options, progress=progress)
@@ -84,7 +84,7 @@ def evaluate(
     """Test the three forests on people they have not seen, many times over."""
     options = dict(locals())
     from longcast.api.risk import risk_evaluate
-    from longcast.reports.risk_evaluation import area_table
+    from longcast.reports.risk.evaluation import area_table
 
     with terminal.progress("Evaluating") as progress:
         result = risk_evaluate(**options, progress=progress)
@@ -109,7 +109,7 @@ def predict(
     """Give each person a risk from what is known so far, for `forecast --risk`."""
     options = dict(locals())
     from longcast.api.risk import risk_predict
-    from longcast.reports.risk import stage_table
+    from longcast.reports.risk.report import stage_table
 
     with terminal.progress("Scoring") as progress:
         result = risk_predict(**options, progress=progress)

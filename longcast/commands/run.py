@@ -13,9 +13,9 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
-from longcast import terminal
-from longcast.settings import ForecastSettings
-from longcast_core.errors import InputError
+from longcast._core.errors import InputError
+from longcast.cli import terminal
+from longcast.options.forecast import ForecastSettings
 
 app = typer.Typer()
 

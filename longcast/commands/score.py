@@ -6,9 +6,9 @@ from typing import Annotated, Any, Literal
 import typer
 from typer import Argument, Option
 
-from longcast import terminal
+from longcast._core.options import WeekDates
+from longcast.cli import terminal
 from longcast.commands.options import DateOrderOption, DecimalOption, Out
-from longcast_core.options import WeekDates
 
 app = typer.Typer()
 

@@ -10,16 +10,16 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 from typer import Argument, Option
 
-from individual.severity.settings import (
+from longcast._core.options import DEFAULT_SEED
+from longcast._individual.severity.settings import (
     DEFAULT_BACKBONE,
     DEFAULT_INDEX,
     DEFAULT_OBJECTIVE,
     ModelName,
     Objective,
 )
-from longcast import terminal
+from longcast.cli import terminal
 from longcast.commands.options import DateOrderOption, DecimalOption, Out, Seed
-from longcast_core.options import DEFAULT_SEED
 
 if TYPE_CHECKING:
     from longcast.api.severity import SeverityEvaluation
@@ -136,8 +136,8 @@ def predict(
     """Each person's score three months after their latest visit, with a 90% interval."""
     options = dict(locals())
     from longcast.api.severity import severity_predict
-    from longcast.reports.severity_share import share_sentence
-    from longcast.reports.wording import counted
+    from longcast.reports.forecast.severity_share import share_sentence
+    from longcast.reports.formatting import counted
 
     with _stages() as progress:
         result = severity_predict(**options, progress=progress)

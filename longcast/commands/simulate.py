@@ -5,9 +5,9 @@ from typing import Annotated, Literal
 import typer
 from typer import Option
 
-from longcast import terminal
+from longcast._core.options import DEFAULT_SEED
+from longcast.cli import terminal
 from longcast.commands.options import Out, Seed
-from longcast_core.options import DEFAULT_SEED
 
 app = typer.Typer()
 

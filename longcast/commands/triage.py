@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 from typer import Argument, Option
 
-from individual.triage.settings import Cohort, Goal, ModelName, Signals, Window
-from longcast import terminal
+from longcast._core.options import DEFAULT_SEED
+from longcast._individual.triage.settings import Cohort, Goal, ModelName, Signals, Window
+from longcast.cli import terminal
 from longcast.commands.options import DateOrderOption, DecimalOption, Jobs, Out, Seed
-from longcast_core.options import DEFAULT_SEED
 
 if TYPE_CHECKING:
     from longcast.api.triage import TriageFindings
@@ -42,7 +42,7 @@ MinReadings = Annotated[
 
 
 def _show(result: TriageFindings, out: Path) -> None:
-    from longcast.reports.triage import metrics_table
+    from longcast.reports.triage.report import metrics_table
 
     terminal.notes(result.notes)
     terminal.say(result.report.headline, bold=True)

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from longcast import terminal
+from longcast.cli import terminal
 from longcast.commands.options import DateOrderOption, DecimalOption, Jobs, Out
 
 app = typer.Typer()
@@ -38,7 +38,7 @@ def wearables(
     and the tables of MyPHD, All of Us and Welltory.
     """
     from longcast.api.wearables import wearables as convert
-    from longcast.reports.wording import counted
+    from longcast.reports.formatting import counted
 
     with terminal.progress("Reading exports") as progress:
         tables = convert(

@@ -1,17 +1,17 @@
 """Add the planner's figures to a forecast."""
 
-from longcast.outlook import Outlook
+from longcast._core.counts import Archive
+from longcast.pipeline.run import Outlook
 from longcast.planning import services, sums
+from longcast.planning.inputs import Wishes
 from longcast.planning.plan import Plan, Remarks
 from longcast.planning.scenarios import scenarios
-from longcast.planning.wishes import Wishes
-from longcast_core.counts import Archive
 
 
 def make_plan(outlook: Outlook, wishes: Wishes, strata: Archive | None) -> Plan:
     remarks, submission = Remarks(list(wishes.notes)), None
     if outlook.job.settings.hub is not None:
-        from longcast.hub.submission import prepare
+        from longcast.hubverse.submit.submission import prepare
 
         submission = prepare(outlook, wishes.geography, remarks)
     return Plan(

@@ -9,12 +9,12 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from forecasting.planning.areas import Area
-from forecasting.planning.caseload import Caseload, Recovery
-from forecasting.planning.queue import Queue
+from longcast.planning.areas import Area
+from longcast.planning.caseload import Caseload, Recovery
+from longcast.planning.queue import Queue
 
 if TYPE_CHECKING:
-    from longcast.hub.files import Submission
+    from longcast.hubverse.submit.files import Submission
 
 
 @dataclass

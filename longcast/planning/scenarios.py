@@ -7,17 +7,17 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from forecasting import tables
-from forecasting.forecast import Forecast, run_model
-from forecasting.planning import scenarios as futures
-from forecasting.planning.areas import Area
-from forecasting.task import Panel
-from longcast.outlook import Outlook
+from longcast._core import calendar
+from longcast._core.errors import InputError, counted, listing
+from longcast._forecasting import tables
+from longcast._forecasting.forecast import Forecast, run_model
+from longcast._forecasting.inputs.task import Panel
+from longcast.pipeline.run import Outlook
+from longcast.planning import what_if
+from longcast.planning.areas import Area
+from longcast.planning.inputs import Wishes
 from longcast.planning.plan import Remarks, Scenario, Scenarios
 from longcast.planning.services import periods_ahead, queues
-from longcast.planning.wishes import Wishes
-from longcast_core import calendar
-from longcast_core.errors import InputError, counted, listing
 
 MAIN = "Main forecast"
 MOST_UNCHANGED = 0.1  # of the forecast; a scenario that can't reach more would mislead
@@ -45,8 +45,8 @@ def _reaching(
 
 
 def _with_cases(outlook: Outlook, name: str, source: str, values: Mapping[str, np.ndarray]) -> _Future:
-    periods, noun = futures.open_periods(outlook.panel), outlook.driver_noun
-    recent = futures.with_recent_driver(outlook.panel)
+    periods, noun = what_if.open_periods(outlook.panel), outlook.driver_noun
+    recent = what_if.with_recent_driver(outlook.panel)
     values = {place: own for place, own in values.items() if place in recent}
     given = np.isfinite(np.reshape(list(values.values()), (-1, len(periods)))).sum(axis=0) > 0
     if not given.any():
@@ -58,7 +58,7 @@ def _with_cases(outlook: Outlook, name: str, source: str, values: Mapping[str, n
         assumption += f"; earlier {outlook.period}s are bridged"
     if not given[-1]:
         assumption += f"; later {outlook.period}s are forecast"
-    panel = futures.with_driver(outlook.panel, outlook.task.archive.driver or "", values)
+    panel = what_if.with_driver(outlook.panel, outlook.task.archive.driver or "", values)
     return _reaching(outlook, name, assumption, panel, values)
 
 
@@ -67,13 +67,13 @@ def _span(periods: pd.PeriodIndex) -> str:
 
 
 def _given_cases(outlook: Outlook, name: str, series: Mapping[Area, pd.Series]) -> _Future:
-    ordinals = futures.open_periods(outlook.panel).asi8
+    ordinals = what_if.open_periods(outlook.panel).asi8
     values: dict[str, np.ndarray] = {}
-    sizes = futures.recent_sizes(outlook.panel, outlook.task.archive.driver or "")
+    sizes = what_if.recent_sizes(outlook.panel, outlook.task.archive.driver or "")
     for area, given in series.items():
         total = given.reindex(ordinals).to_numpy()
         if np.isfinite(total).any():
-            values |= futures.shared_out(
+            values |= what_if.shared_out(
                 total, area.members, sizes, outlook.task.archive.driver_counts_people
             )
     return _with_cases(outlook, name, "are as you gave them", values)
@@ -83,19 +83,19 @@ def _wave(outlook: Outlook, since: pd.Period | None) -> _Future:
     name = (
         "Last winter’s wave again" if since is None else f"The wave from {calendar.period_label(since)} again"
     )
-    since = futures.last_winter(futures.open_periods(outlook.panel)) if since is None else since
+    since = what_if.last_winter(what_if.open_periods(outlook.panel)) if since is None else since
     source = f"repeat those from {calendar.period_label(since)} on"
-    return _with_cases(outlook, name, source, futures.replayed(outlook.panel, since))
+    return _with_cases(outlook, name, source, what_if.replayed(outlook.panel, since))
 
 
 def _changed_risk(outlook: Outlook, factor: float) -> _Future:
-    first = calendar.period_label(futures.first_unknown(outlook.panel))
+    first = calendar.period_label(what_if.first_unknown(outlook.panel))
     assumption = f"each infection from {first} on is {factor:g} times as likely to be followed by a diagnosis"
     if outlook.explanation and not outlook.explanation.driver_matters:
         assumption += "; these data say little about the delay, so the timing of that change is uncertain"
-    panel = outlook.panel if factor == 1 else futures.with_risk(outlook.panel, factor)
+    panel = outlook.panel if factor == 1 else what_if.with_risk(outlook.panel, factor)
     return _reaching(
-        outlook, f"Risk × {factor:g}", assumption, panel, futures.with_recent_driver(outlook.panel)
+        outlook, f"Risk × {factor:g}", assumption, panel, what_if.with_recent_driver(outlook.panel)
     )
 
 
@@ -130,7 +130,7 @@ def scenarios(outlook: Outlook, wishes: Wishes, remarks: Remarks) -> Scenarios |
     factors = dict.fromkeys(outlook.job.settings.changed_risk)
     if not (wishes.future_cases or wishes.waves or factors):
         return None
-    if futures.open_periods(outlook.panel).empty:
+    if what_if.open_periods(outlook.panel).empty:
         remarks.problems.append(
             f"There are no scenarios, since {outlook.driver_noun} are known for the whole forecast. Raise --horizon."
         )

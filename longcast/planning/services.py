@@ -6,18 +6,18 @@ from datetime import timedelta
 import numpy as np
 import pandas as pd
 
-from forecasting.forecast import Forecast
-from forecasting.history import filled
-from forecasting.planning.areas import Area, rolled_up
-from forecasting.planning.caseload import Caseload, Remaining
-from forecasting.planning.queue import Queue, referrals
-from forecasting.tables import DECIMALS
-from longcast.outlook import Outlook
+from longcast._core import calendar
+from longcast._core.errors import InputError, listing
+from longcast._core.seeds import generator
+from longcast._forecasting.forecast import Forecast
+from longcast._forecasting.history import filled
+from longcast._forecasting.tables import DECIMALS
+from longcast.pipeline.run import Outlook
+from longcast.planning.areas import Area, rolled_up
+from longcast.planning.caseload import Caseload, Remaining
+from longcast.planning.inputs import Wishes
 from longcast.planning.plan import Capacity, Caseloads, Remarks
-from longcast.planning.wishes import Wishes
-from longcast_core import calendar
-from longcast_core.errors import InputError, listing
-from longcast_core.seeds import generator
+from longcast.planning.queue import Queue, referrals
 
 
 def periods_ahead(outlook: Outlook, wishes: Wishes) -> pd.PeriodIndex:

@@ -6,18 +6,18 @@ from collections.abc import Iterator, Mapping, Sequence
 import numpy as np
 import pandas as pd
 
-from forecasting import tables
-from forecasting.forecast import Forecast
-from forecasting.planning import strata as splitting
-from longcast.outlook import Outlook
-from longcast.planning.places import Geography
+from longcast._core import calendar
+from longcast._core.counts import ALL, CASES, Archive
+from longcast._core.errors import InputError, listing, suggestion
+from longcast._core.seeds import generator
+from longcast._core.tables.schema import header_key
+from longcast._forecasting import tables
+from longcast._forecasting.forecast import Forecast
+from longcast.options.forecast import ForecastSettings
+from longcast.pipeline.run import Outlook
+from longcast.planning import strata as splitting
+from longcast.planning.geography import Geography
 from longcast.planning.plan import Breakdown, Regions, Remarks, Strata
-from longcast.settings import ForecastSettings
-from longcast_core import calendar
-from longcast_core.counts import ALL, CASES, Archive
-from longcast_core.errors import InputError, listing, suggestion
-from longcast_core.seeds import generator
-from longcast_core.tables.schema import header_key
 
 GROUP = "group"  # the factor of columns like long_covid.cardiac
 MAX_LEVELS = 100

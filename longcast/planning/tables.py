@@ -7,13 +7,13 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from forecasting.planning.areas import LOCATION, Area
-from forecasting.planning.caseload import Curve
-from longcast.planning.places import LEVEL, Geography, location_header
-from longcast_core import calendar
-from longcast_core.errors import InputError, listing
-from longcast_core.options import Spelling
-from longcast_core.tables import Column, Schema, Table, TableSource
+from longcast._core import calendar
+from longcast._core.errors import InputError, listing
+from longcast._core.options import Spelling
+from longcast._core.tables import Column, Schema, Table, TableSource
+from longcast.planning.areas import LOCATION, Area
+from longcast.planning.caseload import Curve
+from longcast.planning.geography import LEVEL, Geography, location_header
 
 LARGEST = 1e9
 DATE_NAMES = ("month", "week")

@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from individual.validation.metrics import GRID, Confusion, Ranking
-from longcast.reports import wording
+from longcast._individual.learning.metrics import GRID, Confusion, Ranking
+from longcast.reports import formatting
 from longcast.reports.charts import BLUE, GREY, Chart, is_narrow, legend
 from longcast.reports.page import Table
 
@@ -109,8 +109,8 @@ def confusion_table(matrices: Mapping[str, Confusion], caption: str, decimals: i
     rows = [
         [
             name,
-            *map(wording.percent, (cells.sensitivity, cells.specificity, cells.precision)),
-            *(wording.fixed(count, decimals) for count in vars(cells).values()),
+            *map(formatting.percent, (cells.sensitivity, cells.specificity, cells.precision)),
+            *(formatting.fixed(count, decimals) for count in vars(cells).values()),
         ]
         for name, cells in matrices.items()
     ]

@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from forecasting.forecast import quantiles_of
+from longcast._core import calendar
+from longcast._forecasting.forecast import quantiles_of
 from longcast.reports.charts import BLUE, INK
-from longcast_core import calendar
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -8,17 +8,17 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from individual.severity.evaluation import MEASURES, Evaluation
-from individual.severity.fitting import Pairs
-from individual.severity.model import SeverityModel
-from individual.severity.narrative import HISTORY
-from individual.validation.metrics import calibration
+from longcast._core.errors import listing
+from longcast._core.schemas import DAILY_MEASURES
+from longcast._individual.learning.metrics import calibration
+from longcast._individual.severity.evaluation import MEASURES, Evaluation
+from longcast._individual.severity.fitting import Pairs
+from longcast._individual.severity.model import SeverityModel
+from longcast._individual.severity.narrative import HISTORY
 from longcast.reports.charts import BLUE, GREY, ORANGE, Chart, legend
 from longcast.reports.classifier import banners, calibration_chart
+from longcast.reports.formatting import fixed, percent, whole
 from longcast.reports.page import Block, Bullets, Fact, Facts, Folded, Highlighted, Report, Section, Table
-from longcast.reports.wording import fixed, percent, whole
-from longcast_core.errors import listing
-from longcast_core.schemas import DAILY_MEASURES
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

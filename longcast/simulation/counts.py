@@ -3,8 +3,8 @@
 import numpy as np
 import pandas as pd
 
-from longcast_core.delay import published_delay
-from longcast_core.seeds import DEFAULT_SEED, generator
+from longcast._core.delay import published_delay
+from longcast._core.seeds import DEFAULT_SEED, generator
 
 WAVE_MEMORY, WAVE_STEP = (1.1, -0.5), 0.45  # an autoregression of log cases, with waves about 9 months apart
 SHARED = 0.6  # of each site's variance, in waves and in drift

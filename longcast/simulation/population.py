@@ -12,10 +12,10 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from longcast_core.calendar import DAYS_PER_MONTH
-from longcast_core.delay import published_delay
-from longcast_core.errors import InputError
-from longcast_core.seeds import generator
+from longcast._core.calendar import DAYS_PER_MONTH
+from longcast._core.delay import published_delay
+from longcast._core.errors import InputError
+from longcast._core.seeds import generator
 
 FIRST_DAY, LAST_DAY = np.datetime64("2020-01-01"), np.datetime64("2022-12-31")
 RECORDS_BEGIN = np.datetime64("2018-01-01")

@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from longcast._core.seeds import generator
 from longcast.simulation.population import LAST_DAY, RECORDS_BEGIN, Population
-from longcast_core.seeds import generator
 
 # Cardiac, respiratory, mental health and neurological, with the first two as common as in Bova et al.
 LONG_COVID_CODES = {

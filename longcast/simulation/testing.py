@@ -3,8 +3,8 @@
 import numpy as np
 import pandas as pd
 
-from longcast_core.errors import InputError
-from longcast_core.seeds import generator
+from longcast._core.errors import InputError
+from longcast._core.seeds import generator
 
 FIRST_DAY = np.datetime64("2021-01-16")
 DAYS = 75  # through 31 March

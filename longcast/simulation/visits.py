@@ -6,10 +6,10 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit
 
-from individual.severity.index import INDEXES
-from individual.severity.visits import HORIZON_DAYS, WEARABLE_DAYS
-from longcast_core.errors import InputError
-from longcast_core.seeds import DEFAULT_SEED, generator
+from longcast._core.errors import InputError
+from longcast._core.seeds import DEFAULT_SEED, generator
+from longcast._individual.severity.index import INDEXES
+from longcast._individual.severity.visits import HORIZON_DAYS, WEARABLE_DAYS
 
 VISITS = 3
 MENOPAUSE_LINK = 0.4

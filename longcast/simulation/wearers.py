@@ -10,10 +10,10 @@ import numpy as np
 import pandas as pd
 from scipy.signal import lfilter
 
-from individual.risk.symptoms import NO_SYMPTOMS, PHASE_STARTS
+from longcast._core.errors import InputError
+from longcast._core.seeds import generator
+from longcast._individual.risk.symptoms import NO_SYMPTOMS, PHASE_STARTS
 from longcast.simulation.population import LAST_DAY, Population
-from longcast_core.errors import InputError
-from longcast_core.seeds import generator
 
 Tables = Mapping[str, pd.DataFrame]
 

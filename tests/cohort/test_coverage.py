@@ -3,8 +3,8 @@ from datetime import date
 import pandas as pd
 import pytest
 
-from cohort.coverage import as_date, coverage_of
-from longcast_core.errors import InputError
+from longcast._cohort.coverage import as_date, coverage_of
+from longcast._core.errors import InputError
 
 
 def daily(first, last, rows=200, weekend=None, strays=()):

@@ -1,9 +1,9 @@
 import pandas as pd
 import pytest
 
-from cohort.definition import Definition, codes_in, read_codes
-from cohort.strata import level_name
-from longcast_core.errors import InputError
+from longcast._cohort.definition import Definition, codes_in, read_codes
+from longcast._cohort.strata import level_name
+from longcast._core.errors import InputError
 
 
 def own(*rows):

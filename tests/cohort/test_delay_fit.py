@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from cohort.delay_fit import Estimate, FollowUp, fit, fit_delay, fit_share
-from longcast_core.calendar import DAYS_PER_MONTH
-from longcast_core.errors import FitError
+from longcast._cohort.delay_fit import Estimate, FollowUp, fit, fit_delay, fit_share
+from longcast._core.calendar import DAYS_PER_MONTH
+from longcast._core.errors import FitError
 
 PAPER = Estimate(1.56, 5.81, 0.22, {})
 

@@ -13,8 +13,8 @@ import pandas as pd
 import pytest
 
 import longcast
-from cohort.stores import without_password
-from longcast_core.errors import InputError
+from longcast._cohort.stores import without_password
+from longcast._core.errors import InputError
 
 
 @pytest.fixture(scope="module")

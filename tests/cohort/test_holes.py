@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 import longcast
-from cohort.holes import find_holes
+from longcast._cohort.gaps import find_holes
 
 
 @pytest.fixture(scope="module")

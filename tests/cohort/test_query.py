@@ -7,9 +7,9 @@ import pandas as pd
 from hypothesis import Phase, example, given, settings
 from hypothesis import strategies as st
 
-from cohort.build import Options, build_cohort
-from cohort.definition import Definition, read_codes
-from cohort.query import Rule
+from longcast._cohort.build import Options, build_cohort
+from longcast._cohort.definition import Definition, read_codes
+from longcast._cohort.query import Rule
 
 GROUPS = {"F32": "mental_health", "F41": "mental_health", "R060": "respiratory", "I49": "cardiac"}
 GROUPS["G43"] = "neurological"

@@ -16,11 +16,11 @@ import xlsxwriter
 from hypothesis import given
 from hypothesis import strategies as st
 
-from longcast.config import read_run_file
-from longcast_core.counts import read_counts
-from longcast_core.errors import InputError
-from longcast_core.options import CountsOptions, Spelling
-from longcast_core.tables import Column, Rejects, Schema, Table, cells, read_table, reader, text
+from longcast._core.counts import read_counts
+from longcast._core.errors import InputError
+from longcast._core.options import CountsOptions, Spelling
+from longcast._core.tables import Column, Rejects, Schema, Table, cells, read_table, reader, text
+from longcast.options.run_file import read_run_file
 
 SITE, DATE, COUNT = Column("site"), Column("date", "date"), Column("n", "number", blanks=True)
 VISITS = Schema("visits", (SITE, DATE, COUNT))

@@ -5,7 +5,7 @@ import pandas as pd
 from hypothesis import given
 from hypothesis import strategies as st
 
-from longcast_core import calendar
+from longcast._core import calendar
 
 days = st.dates(date(2000, 1, 1), date(2040, 1, 1))
 

@@ -7,9 +7,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from longcast_core.counts import read_counts
-from longcast_core.errors import InputError
-from longcast_core.options import CountsOptions
+from longcast._core.counts import read_counts
+from longcast._core.errors import InputError
+from longcast._core.options import CountsOptions
 
 VALUES = [40, 55, 38, 61, 47, 52, 44, 58, 49, 63, 41, 57]
 

@@ -4,8 +4,8 @@ from datetime import date
 
 import pytest
 
-from longcast_core.delay import StratumDelay, published_delay, read_delay, write_delay
-from longcast_core.errors import InputError
+from longcast._core.delay import StratumDelay, published_delay, read_delay, write_delay
+from longcast._core.errors import InputError
 
 BY_HAND = {"shape": 1.5, "scale": 3, "share": 0.1, "earliest": 0, "latest": 12}
 

@@ -1,8 +1,8 @@
 import os
 import time
 
-from longcast_core import parallel
-from longcast_core.options import Workers
+from longcast._core import parallel
+from longcast._core.options import Workers
 
 
 def square_and_process(number):

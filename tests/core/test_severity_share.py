@@ -5,10 +5,10 @@ import pandas as pd
 import pytest
 from scipy import stats
 
+from longcast._core.errors import InputError
+from longcast._core.severity import read_severity_share
+from longcast.reports.forecast.severity_share import severity_section
 from longcast.reports.page import Report
-from longcast.reports.severity_share import severity_section
-from longcast_core.errors import InputError
-from longcast_core.severity import read_severity_share
 
 
 def predictions(chances, **columns):

@@ -7,12 +7,12 @@ import xlsxwriter
 from hypothesis import given
 from hypothesis import strategies as st
 
-from longcast.outputs import write_csv
-from longcast_core.errors import InputError
-from longcast_core.options import Spelling
-from longcast_core.tables import Column, Rejects, Schema, Table, read_table
-from longcast_core.tables.dates import parse_date
-from longcast_core.tables.numbers import parse_number
+from longcast._core.errors import InputError
+from longcast._core.options import Spelling
+from longcast._core.tables import Column, Rejects, Schema, Table, read_table
+from longcast._core.tables.dates import parse_date
+from longcast._core.tables.numbers import parse_number
+from longcast.output.folder import write_csv
 
 SCHEMA = Schema(
     "visits", (Column("date", "date"), Column("site"), Column("long_covid", "count", blanks=True))
@@ -101,7 +101,7 @@ def test_a_declared_spelling_settles_ambiguity(tmp_path):
 
 
 def test_a_late_row_settles_the_order_of_early_batches(tmp_path, monkeypatch):
-    monkeypatch.setattr("longcast_core.tables.text.CHUNK_CHARACTERS", 40)
+    monkeypatch.setattr("longcast._core.tables.text.CHUNK_CHARACTERS", 40)
     path = saved(tmp_path, "date,site,long_covid\n" + '03/09/2018,"a\nb",1\n' * 20 + "14/09/2018,a,1\n")
     frame = read_table(path, SCHEMA)
     assert set(frame["date"].dt.month) == {9}

@@ -2,9 +2,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from longcast_core.counts import read_counts
-from longcast_core.errors import InputError
-from longcast_core.options import CountsOptions
+from longcast._core.counts import read_counts
+from longcast._core.errors import InputError
+from longcast._core.options import CountsOptions
 
 
 def clinics(count, months=24, seed=0):

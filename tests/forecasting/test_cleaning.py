@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from forecasting.cleaning import ends_in_a_leap, level_change, shrunken_tail
+from longcast._forecasting.inputs.anomalies import ends_in_a_leap, level_change, shrunken_tail
 from longcast.simulation.counts import simulate_counts
 
 STEADY = np.array([510, 495, 520, 480, 505, 530, 490, 500, 515, 485, 525, 500], float)

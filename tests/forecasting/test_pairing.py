@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from forecasting.forecast import LEVELS, quantiles_of
-from forecasting.pairing import pair
+from longcast._forecasting.forecast import LEVELS, quantiles_of
+from longcast._forecasting.pairing import pair
 
 
 def walks(random, places=12):

@@ -3,9 +3,9 @@ from itertools import pairwise
 import numpy as np
 import pytest
 
-from forecasting.delays import candidate_delays
-from forecasting.processes import Bank, Process, fit
-from forecasting.scales import bent, log_count, poisson_mean
+from longcast._forecasting.delays import candidate_delays
+from longcast._forecasting.models.default.gaussian_process import Bank, Process, fit
+from longcast._forecasting.models.default.scales import bent, log_count, poisson_mean
 
 
 def test_a_walk_with_noise_matches_a_plain_kalman_filter():

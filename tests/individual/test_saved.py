@@ -4,8 +4,8 @@ from datetime import date
 import numpy as np
 import pytest
 
-from individual.saved import SavedModel, load_model
-from longcast_core.errors import InputError
+from longcast._core.errors import InputError
+from longcast._individual.saved import SavedModel, load_model
 
 
 @pytest.fixture

@@ -2,10 +2,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from individual import study as study_module
-from individual.study import Study
-from longcast_core import schemas
-from longcast_core.errors import InputError
+from longcast._core import schemas
+from longcast._core.errors import InputError
+from longcast._individual import study as study_module
+from longcast._individual.study import Study
 
 
 def test_readings_match_a_plain_filter_whatever_the_row_order(tmp_path, monkeypatch):

@@ -4,10 +4,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn import metrics as sk
 
-from individual.validation.metrics import Ranking, calibration, confusion
-from individual.validation.significance import benjamini_hochberg
-from individual.validation.splits import folds, holdout
-from longcast_core.errors import InputError
+from longcast._core.errors import InputError
+from longcast._individual.learning.metrics import Ranking, calibration, confusion
+from longcast._individual.learning.significance import benjamini_hochberg
+from longcast._individual.learning.splits import folds, holdout
 
 
 @given(st.lists(st.tuples(st.booleans(), st.integers(0, 6)), max_size=30))

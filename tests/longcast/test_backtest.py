@@ -6,14 +6,14 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from forecasting.model import Model
+from longcast._core import parallel
+from longcast._core.delay import published_delay
+from longcast._core.errors import FitError, InputError
+from longcast._forecasting.model import Model
 from longcast.api import backtest as module
 from longcast.api.backtest import backtest
 from longcast.api.score import score
 from longcast.reports.page import Report, Table
-from longcast_core import parallel
-from longcast_core.delay import published_delay
-from longcast_core.errors import FitError, InputError
 
 SPAN = {"first_origin": "2022-01-15", "last_origin": "2022-03-15"}
 

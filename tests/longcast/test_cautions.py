@@ -5,9 +5,8 @@ import pandas as pd
 import pytest
 
 import longcast
-from longcast.reports.forecast import forecast_report, summary
-from longcast.reports.planning import capacity
-from longcast.settings import in_words
+from longcast.options.forecast import in_words
+from longcast.reports.forecast import capacity, forecast_report, summary
 from longcast.simulation.counts import simulate_counts
 
 
@@ -21,7 +20,7 @@ def current():
 
 @pytest.fixture(autouse=True)
 def no_track_record(monkeypatch):
-    monkeypatch.setattr("longcast.outlook.Outlook.track_record", None)
+    monkeypatch.setattr("longcast.pipeline.run.Outlook.track_record", None)
 
 
 def banners(counts, **options):

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import pytest
 
 import longcast
-from forecasting.models.convolution import Convolution
+from longcast._forecasting.models.default.convolution import Convolution
 from longcast.simulation.counts import simulate_counts
 
 distributed = pytest.importorskip("distributed")

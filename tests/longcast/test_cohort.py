@@ -8,12 +8,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import longcast
-from longcast.reports.cohort_masking import MASKED, hidden_parts
+from longcast._core.delay import read_delay
+from longcast._core.errors import InputError
+from longcast.reports.cohort.masking import MASKED, hidden_parts
 from longcast.reports.page import Table
 from longcast.simulation.population import simulate_population
 from longcast.simulation.records import simulate_records
-from longcast_core.delay import read_delay
-from longcast_core.errors import InputError
 
 
 @pytest.fixture(scope="module")

@@ -10,12 +10,12 @@ import pandas as pd
 import pytest
 
 import longcast
-from forecasting.evaluation.comparison_design import design_comparison
-from forecasting.model import Model
+from longcast._core.counts import read_counts
+from longcast._core.errors import InputError, MissingExtraError
+from longcast._core.options import CountsOptions
+from longcast._forecasting.evaluation.comparison_design import design_comparison
+from longcast._forecasting.model import Model
 from longcast.simulation.counts import simulate_counts
-from longcast_core.counts import read_counts
-from longcast_core.errors import InputError, MissingExtraError
-from longcast_core.options import CountsOptions
 
 pytest.importorskip("torch")
 

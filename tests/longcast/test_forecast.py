@@ -8,7 +8,7 @@ import pytest
 
 import longcast
 from longcast.reports.forecast import forecast_report, summary
-from longcast.reports.wording import rounded
+from longcast.reports.formatting import rounded
 from longcast.simulation.counts import simulate_counts
 
 LEVELS = [0.01, 0.025, *(round(step / 20, 2) for step in range(1, 20)), 0.975, 0.99]

@@ -1,7 +1,7 @@
 import re
 from dataclasses import fields
 
-from longcast.settings import ForecastSettings
+from longcast.options.forecast import ForecastSettings
 
 
 def test_help_starts_with_the_main_things_and_loses_nothing(cli):

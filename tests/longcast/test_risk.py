@@ -7,14 +7,14 @@ import pandas as pd
 import pytest
 
 import longcast
-from individual.risk import explain
-from individual.saved import load_model
-from individual.validation.metrics import Ranking
+from longcast._core.errors import InputError
+from longcast._core.risk import read_risk
+from longcast._individual.learning.metrics import Ranking
+from longcast._individual.risk import explain
+from longcast._individual.saved import load_model
 from longcast.api import demo
 from longcast.simulation.population import simulate_population
 from longcast.simulation.wearers import simulate_wearers, split_by_infection
-from longcast_core.errors import InputError
-from longcast_core.risk import read_risk
 
 
 def of(study, people):

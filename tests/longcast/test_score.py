@@ -5,8 +5,8 @@ import pandas as pd
 import pytest
 
 import longcast
+from longcast._core.errors import InputError
 from longcast.api.score import score
-from longcast_core.errors import InputError
 
 
 def forecast(levels=(0.25, 0.5, 0.75), values=(8, 10, 14), **task):

@@ -4,8 +4,8 @@ import pandas as pd
 import pytest
 
 import longcast
+from longcast._core.delay import published_delay, read_delay
 from longcast.simulation.population import simulate_population
-from longcast_core.delay import published_delay, read_delay
 
 
 @pytest.fixture(scope="module")

@@ -2,12 +2,11 @@
 
 from collections.abc import Sequence
 
-from longcast.outlook import Outlook
-from longcast.reports.forecast import causes, locations, risk, summary
+from longcast.pipeline.run import Outlook
+from longcast.reports.forecast import capacity, caseload, causes, locations, risk, scenarios, summary, sums
+from longcast.reports.forecast.severity_share import severity_section
+from longcast.reports.forecast.track_record import track_record_section
 from longcast.reports.page import Report, Section
-from longcast.reports.planning import capacity, caseload, scenarios, sums
-from longcast.reports.severity_share import severity_section
-from longcast.reports.track_record import track_record_section
 
 
 def forecast_report(

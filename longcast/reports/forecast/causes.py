@@ -7,15 +7,15 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from forecasting.forecast import quantiles_of
-from forecasting.model import Explanation
-from longcast.cautions import FEWEST_PERIODS
-from longcast.outlook import Outlook
+from longcast._core import calendar
+from longcast._forecasting.forecast import quantiles_of
+from longcast._forecasting.model import Explanation
+from longcast.pipeline.run import Outlook
+from longcast.pipeline.warnings import FEWEST_PERIODS
 from longcast.reports import charts
+from longcast.reports.formatting import percent
 from longcast.reports.page import Block, Section
 from longcast.reports.series import SHOWN_PERIODS, draw_counts, recent, short_label
-from longcast.reports.wording import percent
-from longcast_core import calendar
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

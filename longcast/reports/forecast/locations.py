@@ -3,12 +3,12 @@
 import numpy as np
 import pandas as pd
 
-from forecasting.forecast import LEVELS, TARGETS, quantiles_of
-from longcast.outlook import Outlook
+from longcast._forecasting.forecast import LEVELS, TARGETS, quantiles_of
+from longcast.pipeline.run import Outlook
 from longcast.reports.forecast.summary import range_cells, span, total_points
+from longcast.reports.formatting import counted, whole
 from longcast.reports.page import Block, Folded, Section, Sparkline, Sparklines, Table
 from longcast.reports.series import FAN_LEVELS, recent, short_label
-from longcast.reports.wording import counted, whole
 
 OPEN_ROWS, CHARTS = 24, 24
 WIDTH, HEIGHT = 200, 70

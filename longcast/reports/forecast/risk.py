@@ -7,14 +7,14 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from longcast.outlook import Outlook
+from longcast._core import calendar
+from longcast._core.counts import ALL
+from longcast.pipeline.run import Outlook
 from longcast.reports import charts
 from longcast.reports.forecast.summary import RANGE_HEADERS, range_cells, span, total_points
+from longcast.reports.formatting import percent, whole
 from longcast.reports.page import Block, Folded, Section, Table
 from longcast.reports.series import recent, short_label
-from longcast.reports.wording import percent, whole
-from longcast_core import calendar
-from longcast_core.counts import ALL
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

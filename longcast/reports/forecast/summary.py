@@ -8,15 +8,15 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from forecasting.forecast import quantiles_of
-from longcast.outlook import Outlook
+from longcast._core import calendar
+from longcast._core.counts import ALL
+from longcast._core.errors import listing
+from longcast._forecasting.forecast import quantiles_of
+from longcast.pipeline.run import Outlook
 from longcast.reports import charts
+from longcast.reports.formatting import counted, percent, rounded, rounded_range, whole
 from longcast.reports.page import Bullets, Fact, Facts, Section, Table
 from longcast.reports.series import FAN_LEVELS, draw_counts, draw_fan, recent, short_label
-from longcast.reports.wording import counted, percent, rounded, rounded_range, whole
-from longcast_core import calendar
-from longcast_core.counts import ALL
-from longcast_core.errors import listing
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

@@ -6,11 +6,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from forecasting.evaluation.noise import beyond_noise, noise_factors
-from forecasting.evaluation.scoring import PARTS, Scored
-from forecasting.forecast import LEVELS
-from longcast_core.errors import InputError
-from longcast_core.hubverse import Quantiles
+from longcast._core.errors import InputError
+from longcast._forecasting.evaluation.quantiles import Quantiles
+from longcast._forecasting.evaluation.scoring import PARTS, Scored
+from longcast._forecasting.evaluation.significance import beyond_noise, noise_factors
+from longcast._forecasting.forecast import LEVELS
 
 
 def scored(values, observed, levels=(0.5,), **keys):

@@ -5,17 +5,17 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from forecasting.evaluation.track_record import track_record
-from forecasting.model import Model
-from forecasting.models import MODELS
-from forecasting.task import Task
+from longcast._core.counts import read_counts
+from longcast._core.delay import published_delay
+from longcast._core.errors import FitError
+from longcast._core.options import CountsOptions
+from longcast._core.risk import Risk
+from longcast._forecasting.evaluation.track_record import track_record
+from longcast._forecasting.inputs.task import Task
+from longcast._forecasting.model import Model
+from longcast.models import MODELS
+from longcast.reports.forecast.track_record import track_record_section
 from longcast.reports.page import Chart, Facts, Report
-from longcast.reports.track_record import track_record_section
-from longcast_core.counts import read_counts
-from longcast_core.delay import published_delay
-from longcast_core.errors import FitError
-from longcast_core.options import CountsOptions
-from longcast_core.risk import Risk
 
 
 def counts(months=30, places=1, lead=0):

@@ -4,10 +4,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from forecasting.history import History
-from forecasting.models.baselines import LaggedShare, Weibull, WeibullAdjusted
-from longcast_core.delay import Delay
-from longcast_core.errors import FitError, InputError
+from longcast._core.delay import Delay
+from longcast._core.errors import FitError, InputError
+from longcast._forecasting.history import History
+from longcast._forecasting.models.baselines import LaggedShare, Weibull, WeibullAdjusted
 
 JANUARY = pd.Period("2020-01", "M")
 WEIGHTS = [0, 0.0592, 0.1351, 0.1442, 0.1389, 0.1250, 0.1069, 0.0877, 0.0695, 0.0533, 0.0398, 0.0289, 0.0115]

@@ -5,9 +5,9 @@ import pandas as pd
 import pytest
 
 import longcast
-from forecasting.history import History
-from forecasting.models.borrowing import summed_history
-from forecasting.models.default import Default
+from longcast._forecasting.history import History
+from longcast._forecasting.models.default.borrowing import summed_history
+from longcast._forecasting.models.default.model import Default
 
 MONTHS, HORIZON = 24, 6
 START = pd.Period("2021-01", "M")

@@ -8,14 +8,14 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from forecasting.forecast import LEVELS, checked_sample, run_model
-from forecasting.models import MODELS
-from forecasting.tables import quantile_table, summary_table
-from forecasting.task import Task
-from longcast_core.counts import read_counts
-from longcast_core.delay import published_delay
-from longcast_core.errors import FitError
-from longcast_core.options import CountsOptions
+from longcast._core.counts import read_counts
+from longcast._core.delay import published_delay
+from longcast._core.errors import FitError
+from longcast._core.options import CountsOptions
+from longcast._forecasting.forecast import LEVELS, checked_sample, run_model
+from longcast._forecasting.inputs.task import Task
+from longcast._forecasting.tables import quantile_table, summary_table
+from longcast.models import MODELS
 
 ORIGIN = pd.Period("2022-06", "M")
 NEED_CASES = {"lagged-share", "weibull", "weibull-adjusted", "var"}

@@ -5,8 +5,8 @@ import pandas as pd
 import pytest
 
 import longcast
+from longcast._core.delay import published_delay
 from longcast.simulation.counts import simulate_counts
-from longcast_core.delay import published_delay
 
 
 def six_month_total(counts, **options):

@@ -9,10 +9,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
-from forecasting.history import History
-from forecasting.model import Model
-from forecasting.models.ensemble import Ensemble, PaperEnsemble, averaged_paths
-from longcast_core.errors import FitError
+from longcast._core.errors import FitError
+from longcast._forecasting.history import History
+from longcast._forecasting.model import Model
+from longcast._forecasting.models.ensemble import Ensemble, PaperEnsemble, averaged_paths
 
 _series = np.exp(np.random.default_rng(0).normal(8, 0.3, (2, 30)))
 HISTORY = History("all", pd.Period("2020-01", "M"), _series[0], 6, np.append(_series[1], [np.nan] * 6))

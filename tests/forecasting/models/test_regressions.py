@@ -9,13 +9,13 @@ import pandas as pd
 import pytest
 from scipy.signal import lfilter
 
-from forecasting.history import History
-from forecasting.models import arima, covariates, var
-from forecasting.models.arima import Arima
-from forecasting.models.neural import Neural
-from forecasting.models.regression import Design, corrected
-from forecasting.models.var import Var
-from longcast_core.errors import FitError, InputError, MissingExtraError
+from longcast._core.errors import FitError, InputError, MissingExtraError
+from longcast._forecasting.history import History
+from longcast._forecasting.models import arima, covariates, var
+from longcast._forecasting.models.arima import Arima
+from longcast._forecasting.models.neural import Neural
+from longcast._forecasting.models.regression import Design, corrected
+from longcast._forecasting.models.var import Var
 
 
 @pytest.fixture(params=[Arima, Var, Neural])
@@ -152,7 +152,7 @@ def test_the_var_order_is_one_that_the_periods_can_carry():
 
 def test_the_networks_derivatives_match_autograd():
     torch = pytest.importorskip("torch")
-    from forecasting.models.networks import Networks
+    from longcast._forecasting.models.networks import Networks
 
     random = np.random.default_rng(0)
     weights, inputs = (torch.from_numpy(random.normal(size=shape)) for shape in ((1, 13), (5, 3)))
@@ -162,7 +162,7 @@ def test_the_networks_derivatives_match_autograd():
 
 def test_the_networks_learn_a_curve_that_a_line_cannot():
     pytest.importorskip("torch")
-    from forecasting.models.networks import train
+    from longcast._forecasting.models.networks import train
 
     inputs = np.linspace(-2, 2, 60)[:, None]
     networks = train(inputs, inputs[:, 0] ** 2, 4, 10, 0.01, np.random.default_rng(0))

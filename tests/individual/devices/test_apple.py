@@ -5,10 +5,10 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from individual.devices import apple_xml
-from individual.devices.files import File
 from longcast import wearables
-from longcast_core.errors import InputError
+from longcast._core.errors import InputError
+from longcast._individual.devices import apple_xml
+from longcast._individual.devices.files import File
 
 
 def record(kind, start, value, end=None, source="Apple\xa0Watch", offset="+0200", more=""):

@@ -6,11 +6,11 @@ import zipfile
 import pandas as pd
 import pytest
 
-from individual.devices import exports, files, json_files, sink
-from individual.study import Study
 from longcast import wearables
-from longcast_core import schemas
-from longcast_core.errors import InputError
+from longcast._core import schemas
+from longcast._core.errors import InputError
+from longcast._individual.devices import exports, files, json_files, sink
+from longcast._individual.study import Study
 
 RATES = "datetime,heartrate\n2021-01-01 12:00:05,60\n"
 STEPS = "datetime,steps\n2021-01-01 12:00:00,6\n"
@@ -184,7 +184,7 @@ def test_limits(read, monkeypatch, module, limit, message):
 
 
 def test_a_zip_that_swells_is_refused_unopened(read, monkeypatch):
-    monkeypatch.setattr("longcast_core.tables.cells.ALWAYS_UNPACKED_BYTES", 1 << 20)
+    monkeypatch.setattr("longcast._core.tables.cells.ALWAYS_UNPACKED_BYTES", 1 << 20)
     with pytest.raises(InputError, match="400 times its size"):
         read({"export.xml": b" " * (2 << 20)}, "export.zip")
 

@@ -3,7 +3,7 @@ import json
 import pytest
 
 from longcast import wearables
-from longcast_core.errors import InputError
+from longcast._core.errors import InputError
 
 JSON = "Takeout/Fitbit/Global Export Data/"
 CSV = "Takeout/Google Health/Physical Activity_GoogleData/"

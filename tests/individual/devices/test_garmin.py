@@ -2,7 +2,7 @@ import pandas as pd
 import pytest
 
 from longcast import wearables
-from longcast_core.errors import InputError
+from longcast._core.errors import InputError
 
 
 def summary(name, utc, hours=-5, **fields):

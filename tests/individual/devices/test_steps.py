@@ -2,8 +2,8 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from individual.devices.readings import PHONE, WRIST, records
-from individual.devices.steps import counted_once
+from longcast._individual.devices.readings import PHONE, WRIST, records
+from longcast._individual.devices.steps import counted_once
 
 WALKS = st.lists(
     st.tuples(st.integers(0, 400), st.integers(1, 400), st.integers(0, 500)), min_size=1, max_size=12

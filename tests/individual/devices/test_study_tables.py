@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 from longcast import wearables
-from longcast_core.errors import InputError
+from longcast._core.errors import InputError
 
 
 @pytest.mark.parametrize("name", ["AppleWatch_ST.csv", "Fitbit_ST.csv", "P355472-AppleWatch-st.csv"])

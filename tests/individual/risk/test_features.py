@@ -6,12 +6,12 @@ from hypothesis import strategies as st
 from scipy import stats
 from vmdpy import VMD
 
-from individual.risk import symptoms
-from individual.risk.heart import FEATURES, heart_features
-from individual.risk.vmd import decompose
-from individual.risk.windows import NoWindowError, four_weeks, half_hour_means, resting
-from individual.study import Readings
-from longcast_core.errors import InputError
+from longcast._core.errors import InputError
+from longcast._individual.risk import symptoms
+from longcast._individual.risk.heart import FEATURES, heart_features
+from longcast._individual.risk.vmd import decompose
+from longcast._individual.risk.windows import NoWindowError, four_weeks, half_hour_means, resting
+from longcast._individual.study import Readings
 
 INFECTED = np.datetime64("2022-03-01")
 DAYS = np.arange(1344) / 48

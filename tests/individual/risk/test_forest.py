@@ -5,12 +5,12 @@ from scipy.special import expit
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.tree import DecisionTreeClassifier
 
-from individual.risk import selection, trials
-from individual.risk.classifier import calibrate, fit
-from individual.risk.dataset import NO_ANSWERS, Dataset
-from individual.risk.describe import cohort_table, symptoms_by_phase
-from individual.risk.explain import shap_values
-from individual.risk.forest import Binned, Settings, grow
+from longcast._individual.learning.forest import Binned, Settings, grow
+from longcast._individual.risk import selection, trials
+from longcast._individual.risk.classifier import calibrate, fit
+from longcast._individual.risk.dataset import NO_ANSWERS, Dataset
+from longcast._individual.risk.describe import cohort_table, symptoms_by_phase
+from longcast._individual.risk.explain import shap_values
 
 
 def sample(people, seed=0, features=5):

@@ -17,7 +17,7 @@ def make_backbone(tmp_path_factory):
         from tokenizers import Tokenizer, models, pre_tokenizers
         from transformers import LlamaConfig, LlamaModel, PreTrainedTokenizerFast
 
-        from individual.severity.index import ITEMS
+        from longcast._individual.severity.index import ITEMS
 
         words = [
             "?",

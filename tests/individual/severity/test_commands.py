@@ -7,11 +7,11 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from individual.severity import language, task, training
+from longcast._core.errors import InputError
+from longcast._core.severity import read_severity_share
+from longcast._individual.severity import language, task, training
 from longcast.api.severity import severity_evaluate, severity_predict, severity_train
 from longcast.simulation.visits import simulate_visits
-from longcast_core.errors import InputError
-from longcast_core.severity import read_severity_share
 
 
 @pytest.fixture(scope="module", autouse=True)

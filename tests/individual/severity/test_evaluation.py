@@ -3,10 +3,10 @@ import pandas as pd
 import pytest
 from sklearn import metrics
 
-from individual.severity.calibration import calibrate
-from individual.severity.evaluation import measures
-from individual.severity.index import INDEXES
-from individual.severity.task import task_on, validation_splits
+from longcast._individual.severity.calibration import calibrate
+from longcast._individual.severity.evaluation import measures
+from longcast._individual.severity.index import INDEXES
+from longcast._individual.severity.task import task_on, validation_splits
 
 INDEX = INDEXES[2023]
 

@@ -5,13 +5,13 @@ import pytest
 import torch
 from safetensors.torch import load_file, save_file
 
-from individual.severity.backbone import load_backbone
-from individual.severity.network import GatedNetwork, info_nce
-from individual.severity.saliency import term_gates
-from individual.severity.task import Task
-from individual.severity.training import fit_network, reader, run_network
-from individual.validation.splits import Split
-from longcast_core.errors import InputError
+from longcast._core.errors import InputError
+from longcast._individual.learning.splits import Split
+from longcast._individual.severity.backbone import load_backbone
+from longcast._individual.severity.network import GatedNetwork, info_nce
+from longcast._individual.severity.saliency import term_gates
+from longcast._individual.severity.task import Task
+from longcast._individual.severity.training import fit_network, reader, run_network
 
 
 def test_info_nce_is_the_papers_equation():

@@ -4,14 +4,14 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from individual.severity.history import choose_history
-from individual.severity.index import INDEXES, ITEMS
-from individual.severity.narrative import narratives, terms
-from individual.severity.tables import read_visits
-from individual.severity.visits import paired, wearable_means
-from individual.study import Study
+from longcast._core.errors import InputError
+from longcast._individual.severity.history import choose_history
+from longcast._individual.severity.index import INDEXES, ITEMS
+from longcast._individual.severity.narrative import narratives, terms
+from longcast._individual.severity.tables import read_visits
+from longcast._individual.severity.visits import paired, wearable_means
+from longcast._individual.study import Study
 from longcast.simulation.visits import simulate_visits
-from longcast_core.errors import InputError
 
 START = pd.Timestamp("2022-01-01")
 

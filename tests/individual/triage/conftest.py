@@ -12,5 +12,5 @@ def study():
 @pytest.fixture(scope="session")
 def trained(study):
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("individual.triage.evaluation.OUTER_FOLDS", 4)
+        patch.setattr("longcast._individual.triage.evaluation.OUTER_FOLDS", 4)
         return triage_train(study, jobs=1)

@@ -5,14 +5,14 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import stats
 
-from individual.study import Readings, Study
-from individual.triage.cases import load_cases
-from individual.triage.days import devices_of, nightly, reported_days
-from individual.triage.features import NAMES, Deviations
-from individual.triage.histories import histories
-from individual.triage.selection import select, select_in, t_tests
-from individual.triage.settings import GRID, Settings, Window
-from longcast_core.errors import InputError
+from longcast._core.errors import InputError
+from longcast._individual.study import Readings, Study
+from longcast._individual.triage.cases import load_cases
+from longcast._individual.triage.days import devices_of, nightly, reported_days
+from longcast._individual.triage.features import NAMES, Deviations
+from longcast._individual.triage.histories import histories
+from longcast._individual.triage.selection import select, select_in, t_tests
+from longcast._individual.triage.settings import GRID, Settings, Window
 
 TEST_DAY = pd.Timestamp("2021-04-01")
 

@@ -11,20 +11,20 @@ from sklearn.metrics import roc_auc_score
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.svm import SVC
 
-from individual.study import Study
-from individual.triage import evaluation, training
-from individual.triage.cases import load_cases
-from individual.triage.evaluation import Fold, Outcome, allocation_table
-from individual.triage.learners import LEARNERS
-from individual.triage.logistic import fit_logistic
-from individual.triage.model import TriageModel
-from individual.triage.settings import Settings, Window
-from individual.triage.training import Examples, fit
-from individual.validation.metrics import Ranking
 from longcast import triage_evaluate, triage_train
+from longcast._core.errors import InputError
+from longcast._core.options import Workers
+from longcast._individual.learning.logistic import fit_logistic
+from longcast._individual.learning.metrics import Ranking
+from longcast._individual.study import Study
+from longcast._individual.triage import evaluation, training
+from longcast._individual.triage.cases import load_cases
+from longcast._individual.triage.evaluation import Fold, Outcome, allocation_table
+from longcast._individual.triage.learners import LEARNERS
+from longcast._individual.triage.model import TriageModel
+from longcast._individual.triage.settings import Settings, Window
+from longcast._individual.triage.training import Examples, fit
 from longcast.reports import charts
-from longcast_core.errors import InputError
-from longcast_core.options import Workers
 
 RANDOM = np.random.default_rng(0)
 VALUES = RANDOM.normal(size=(160, 5))

@@ -6,8 +6,8 @@ import pandas as pd
 import pytest
 
 from longcast import triage_rank, wearables
+from longcast._core.errors import InputError
 from longcast.simulation.testing import simulate_testing
-from longcast_core.errors import InputError
 
 DAYS = pd.date_range(end="2021-03-31", periods=60)
 

@@ -8,12 +8,12 @@ import pytest
 from python_calamine import CalamineWorkbook
 
 import longcast
+from longcast._core.delay import published_delay
 from longcast.reports.charts import Chart
 from longcast.reports.forecast import forecast_report
 from longcast.reports.page import Bullets, Report, Section, Table
+from longcast.reports.workbook import write_workbook
 from longcast.simulation.counts import simulate_counts
-from longcast.workbook import write_workbook
-from longcast_core.delay import published_delay
 
 SITES = ["Site 1", "Site 2", "Site 3"]
 HIERARCHY = pd.DataFrame({"nation": "N", "clinic": SITES, "region": ["East", "East", "West"]})
@@ -52,7 +52,7 @@ def one():
 @pytest.fixture
 def no_charts(monkeypatch):
     monkeypatch.setattr(Chart, "svg", lambda *_, **__: "")
-    monkeypatch.setattr("longcast.outlook.track_record", lambda *_: None)
+    monkeypatch.setattr("longcast.pipeline.run.track_record", lambda *_: None)
 
 
 def totals(table, key, column="median"):

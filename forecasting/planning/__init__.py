@@ -1,1 +1,0 @@
-"""What a planner reads off the paths: regions, queues, caseloads, scenarios and strata."""

@@ -1,0 +1,83 @@
+"""The one parallel map."""
+
+import time
+from collections.abc import Callable, Iterator, Sequence
+from typing import TypeVar
+
+from longcast._core.errors import InputError, require
+from longcast._core.options import Workers
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+# Told how many items are done, and of how many.
+Progress = Callable[[int, int], None]
+
+# A worker takes a second or two to start and import, so shorter work is faster without one.
+WORTH_WORKERS_SECONDS = 5.0
+IDLE_SECONDS = 10  # a caller inside a multiprocessing worker can't exit while ours linger
+CONNECT_SECONDS = 10
+
+
+def parallel_map(
+    work: Callable[[Item], Result],
+    items: Sequence[Item],
+    workers: Workers | None = None,
+    progress: Progress | None = None,
+    *,
+    is_long: bool = False,
+) -> Iterator[Result]:
+    """`work` on each item, in order. It must be picklable and depend on its item alone.
+
+    Unless the caller knows that it `is_long`, the first items run in this process, to show the pace.
+    """
+    workers = workers or Workers()
+    if workers.scheduler:
+        results = _on_cluster(work, items, workers.scheduler)
+    elif is_long and workers.jobs != 1:
+        results = _in_processes(work, items, workers.jobs)
+    else:
+        results = _here_while_short(work, items, workers.jobs)
+    for done, result in enumerate(results, start=1):
+        if progress:
+            progress(done, len(items))
+        yield result
+
+
+def _here_while_short(
+    work: Callable[[Item], Result], items: Sequence[Item], jobs: int | None
+) -> Iterator[Result]:
+    quickest = float("inf")
+    for done, item in enumerate(items, start=1):
+        start = time.perf_counter()
+        result = work(item)
+        quickest = min(quickest, time.perf_counter() - start)
+        yield result
+        # The first item pays for imports, so a second one shows the pace.
+        rest = len(items) - done
+        if jobs != 1 and done >= 2 and rest >= 2 and quickest * rest > WORTH_WORKERS_SECONDS:
+            yield from _in_processes(work, items[done:], jobs)
+            return
+
+
+def _in_processes(
+    work: Callable[[Item], Result], items: Sequence[Item], jobs: int | None
+) -> Iterator[Result]:
+    from joblib import Parallel, delayed
+
+    pool = Parallel(jobs or -1, return_as="generator", idle_worker_timeout=IDLE_SECONDS)
+    yield from pool(map(delayed(work), items))
+
+
+def _on_cluster(work: Callable[[Item], Result], items: Sequence[Item], address: str) -> Iterator[Result]:
+    distributed = require("distributed", extra="cluster")
+    try:
+        client = distributed.Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise InputError(
+            f"No Dask scheduler answers at {address}. Check the address, or leave out --scheduler."
+        ) from error
+    with client:
+        for future in client.map(work, items, pure=False):
+            yield future.result()
+            future.release()

@@ -1,0 +1,123 @@
+"""Dates and times as people spell them."""
+
+import re
+from collections.abc import Iterable
+from datetime import date, datetime, timedelta
+from functools import lru_cache
+from typing import get_args
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from longcast._core.errors import InputError
+from longcast._core.options import DateOrder
+
+EXCEL_DAY_ZERO = date(1899, 12, 30)
+YEARS = range(1880, 2200)
+ORDERS: tuple[DateOrder, ...] = get_args(DateOrder)
+
+_CLOCK = r"[T ,]+(?P<clock>\d{1,2}:\d\d.*)"
+_NEEDS_ORDER = re.compile(r"\d{1,2}[-/.] ?\d{1,2}[-/.] ?(\d{4}|\d\d)")
+_SERIAL = re.compile(r"\d{5}([.,]\d+)?")
+_WEEK = re.compile(r"(\d{4})[- ]?W(?:eek|k)? ?(\d\d?)(?:-([1-7]))?", re.IGNORECASE)
+_FILLER = re.compile(
+    r"^(mon|tue|wed|thu|fri|sat|sun)[a-z]*|(?<=\d)(st|nd|rd|th)\b|(?<=sep)t\b|(?<=\d)m(?=\d)"
+)
+_ORDER_FORMATS = {"dmy": ("%d %m %Y", "%d %m %y"), "mdy": ("%m %d %Y", "%m %d %y"), "ymd": ("%y %m %d",)}
+_NAMED_MONTH_FORMATS = ("%b %Y", "%b %y", "%Y %b", "%d %b %Y", "%b %d %Y", "%Y %b %d", "%d %b %y", "%b %d %y")
+_FORMATS = (
+    "%Y %m %d",
+    "%Y %m",
+    "%m %Y",
+    *_NAMED_MONTH_FORMATS,
+    *(form.replace("%b", "%B") for form in _NAMED_MONTH_FORMATS),
+)
+_DIGIT_FORMATS = {6: ("%Y%m",), 8: ("%Y%m%d",)}
+_TIME_OF_DAY = re.compile(
+    r"(\d\d?):(\d\d)(?::(\d\d(?:[.,]\d+)?))?\s*([AP]M)?\s*(?:(Z|UTC)|[+-]\d\d:?(?:\d\d)?)?", re.IGNORECASE
+)
+
+
+def _without_clock(text: str) -> str:
+    return re.sub(_CLOCK, "", text.strip())
+
+
+@lru_cache(maxsize=1 << 16)
+def parse_date(text: str, order: DateOrder | None = None) -> date | None:
+    """The day that `text` names (a month's first, an ISO week's Monday), or None."""
+    text = _without_clock(text)
+    if _SERIAL.fullmatch(text):
+        return EXCEL_DAY_ZERO + timedelta(days=int(text[:5]))
+    if week := _WEEK.fullmatch(text):
+        return _first_fit(f"{week[1]} {week[2]} {week[3] or 1}", ["%G %V %u"], week=int(week[2]))
+    words = " ".join(re.findall(r"[^\W\d]+|\d+", _FILLER.sub(" ", text.lower())))
+    if _NEEDS_ORDER.fullmatch(text):
+        return _first_fit(words, _ORDER_FORMATS[order]) if order else None
+    return _first_fit(words, _DIGIT_FORMATS.get(len(text), ()) if text.isdigit() else _FORMATS)
+
+
+def _first_fit(words: str, formats: Iterable[str], week: int | None = None) -> date | None:
+    for form in formats:
+        try:
+            day = datetime.strptime(words, form).date()
+        except ValueError:
+            continue
+        if "%y" in form and day.year > date.today().year + 1:
+            day = day.replace(year=day.year - 100)
+        if day.year in YEARS and week in (None, day.isocalendar().week):
+            return day
+    return None
+
+
+def option_date(value: object, option: str) -> date:
+    """The date given to an option, as text or as any date-like object."""
+    day = parse_date(str(value))
+    if day is None:
+        raise InputError(f"{option}: '{value}' is not a date. Write it like 2022-06-30 or 2022-06.")
+    return day
+
+
+def option_last_day(value: object, option: str) -> date:
+    """The same for an option that ends a span, where '2022-06' means the end of June."""
+    day = option_date(value, option)
+    if len(re.findall(r"\d+|[^\W\d]+", str(value))) != 2:
+        return day
+    return (day + timedelta(days=31)).replace(day=1) - timedelta(days=1)
+
+
+def needs_order(text: str) -> bool:
+    return bool(_NEEDS_ORDER.fullmatch(_without_clock(text)))
+
+
+def likeliest_orders(texts: Iterable[str]) -> list[DateOrder]:
+    """The orders that read the most of these dates. More than one means that they are ambiguous."""
+    open_dates = {_without_clock(text) for text in texts if needs_order(text)}
+    readable = {order: sum(parse_date(text, order) is not None for text in open_dates) for order in ORDERS}
+    # Nobody writes a two-digit year first with slashes or dots.
+    if not any("-" in text for text in open_dates):
+        del readable["ymd"]
+    return [order for order, count in readable.items() if count == max(readable.values())]
+
+
+def split_clock(texts: pa.Array) -> tuple[pa.Array, pa.Array]:
+    """The date part of each text, and its time of day (null where it has none)."""
+    parts = pc.extract_regex(texts, f"^(?P<day>.*?){_CLOCK}$")
+    return pc.coalesce(pc.struct_field(parts, "day"), texts), pc.struct_field(parts, "clock")
+
+
+def serial_clock(text: str) -> timedelta:
+    """The time of day in a spreadsheet's serial number, to the second. Other dates start at midnight."""
+    serial = _SERIAL.fullmatch(text)
+    return timedelta(seconds=round(float(f"0.{serial[1][1:]}") * 86_400) if serial and serial[1] else 0)
+
+
+def parse_clock(text: str, utc: bool) -> timedelta | None:
+    """The time since midnight as the clock showed it. A UTC mark is read only where UTC is expected."""
+    match = _TIME_OF_DAY.fullmatch(text)
+    if not match or (match[5] and not utc) or (utc and re.search(r"[+-]0*[1-9]", text)):
+        return None
+    hours, minutes, seconds = int(match[1]), int(match[2]), float((match[3] or "0").replace(",", "."))
+    if match[4]:
+        hours = hours % 12 + 12 * (match[4].upper() == "PM")
+    valid = hours < 24 and minutes < 60 and seconds < 61
+    return timedelta(hours=hours, minutes=minutes, seconds=seconds) if valid else None

@@ -1,0 +1,190 @@
+"""Check a table against its schema and give its columns their types, a batch at a time."""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from longcast._core.errors import InputError, listing, suggestion
+from longcast._core.options import Spelling
+from longcast._core.tables import dates
+from longcast._core.tables.cells import CUT_OFF, FAULT, OPEN_QUOTE, ROW, as_text, column_at, decoded, trimmed
+from longcast._core.tables.convert import TYPES, Converter, Rejects, suppressed_column
+from longcast._core.tables.furniture import Furniture
+from longcast._core.tables.schema import Column, Schema, header_key, plain_name
+from longcast._core.tables.sources import SUFFIXES, TableSource, open_source
+
+__all__ = ["TYPES", "Rejects", "Table", "find_table", "read_table", "suppressed_column"]
+
+MAX_ROWS = 100_000_000  # of a table that is held whole
+
+
+class Table:
+    """An opened table. `read` gives all of it and `scan` a batch at a time; `notes` says what was skipped."""
+
+    def __init__(self, source: TableSource, schema: Schema, spelling: Spelling | None = None) -> None:
+        self.source = open_source(source, schema.names, f"{schema.name} table")
+        self.name = self.source.name
+        self.headers = self.source.headers
+        self.schema = schema
+        self.spelling = spelling or Spelling()
+        self.notes: list[str] = []
+        self.takes_utc = False  # set by a caller that converts local times if `in_utc` turns true
+        self.in_utc = False
+
+    def position(self, *names: str) -> int | None:
+        """Where the first of these names stands, in any letter case and spacing."""
+        for name in names:
+            found = [at for at, header in enumerate(self.headers) if header_key(header) == header_key(name)]
+            if len(found) > 1:
+                raise InputError(
+                    f"{self.name} has {len(found)} columns named '{name}'. Rename or remove one."
+                )
+            if found:
+                return found[0]
+        return None
+
+    def date_headers(self) -> list[str]:
+        """The columns whose cells are dates, judged by the first rows."""
+
+        def holds_dates(cells: pa.Array) -> bool:
+            texts = [text for text in as_text(trimmed(decoded(cells[:200]))).drop_null().to_pylist() if text]
+            spelt = [text for text in texts if not re.fullmatch(r"[\d.]{1,7}", text)]
+            return 2 * sum(dates.needs_order(text) or bool(dates.parse_date(text)) for text in spelt) > len(
+                texts
+            )
+
+        first = next(self.batches(range(len(self.headers))), None)
+        return [name for at, name in enumerate(self.headers) if first and holds_dates(column_at(first, at))]
+
+    def read(self, schema: Schema | None = None, rejects: Rejects | None = None) -> pd.DataFrame:
+        """The whole table, indexed by row number. Optional columns that it lacks stay absent."""
+        self._check_length(self.source.rows)
+        batches, rows = [], 0
+        for batch in filter(len, self.scan(schema, rejects)):
+            self._check_length(rows := rows + len(batch))
+            batches.append(batch)
+        if not batches:
+            raise InputError(f"{self.name} has no rows under its header. Check that it was saved whole.")
+        try:
+            frame = pa.concat_tables(batches, promote_options="permissive").to_pandas(
+                date_as_object=False,
+                coerce_temporal_nanoseconds=True,
+                types_mapper={pa.bool_(): pd.BooleanDtype()}.get,
+            )
+        except pa.ArrowException as error:
+            raise InputError(
+                f"{self.name} has a further column that can't be read ({error}). Remove or correct it."
+            ) from error
+        return frame.set_index(ROW).rename_axis(None)
+
+    def scan(self, schema: Schema | None = None, rejects: Rejects | None = None) -> Iterator[pa.Table]:
+        """Typed batches with a `ROW` column, in memory that does not grow with the file."""
+        schema = schema or self.schema
+        columns = self._locate(schema)
+        others = [at for at, name in enumerate(self.headers) if schema.others and name and at not in columns]
+        converter = Converter(self, columns)
+        skipped = Rejects()
+        for batch in self._batches(columns | dict.fromkeys(others, Column("", "raw")), skipped, rejects):
+            typed = converter.convert(batch, rejects)
+            typed |= {plain_name(self.headers[at]): converter.raw(at) for at in others}
+            self.notes = list(self._skipping_notes(skipped))
+            if converter.note:
+                self.notes.append(f"{Path(self.name).name}: {converter.note}")
+            table = pa.table({**typed, ROW: batch[ROW]})
+            yield table if converter.kept is None else table.filter(converter.kept)
+
+    def _locate(self, schema: Schema) -> dict[int, Column]:
+        located: dict[int, Column] = {}
+        for column in schema.columns:
+            at = self.position(*column.names)
+            if at in located:
+                raise InputError(
+                    f"{self.name}: column '{self.headers[at]}' is named for two uses. Give it one."
+                )
+            if at is not None:
+                located[at] = column
+            elif not column.optional:
+                raise InputError(
+                    f"{self.name} has no column '{column.name}'; it has {listing(self.headers, 12)}."
+                    f"{suggestion(column.name, self.headers)} {column.remedy or 'Add or rename the column.'}"
+                )
+        return located
+
+    def batches(self, positions: Sequence[int]) -> Iterator[pa.Table]:
+        """The cells as they are, for a look ahead. Faults wait for `scan`."""
+        return self._batches(dict.fromkeys(positions, Column("", "raw")), Rejects(), Rejects())
+
+    def _batches(
+        self, columns: Mapping[int, Column], skipped: Rejects, rejects: Rejects | None
+    ) -> Iterator[pa.Table]:
+        if self.source.typed:
+            yield from self.source.batches(list(columns))
+            return
+        # Footnotes and totals show in the first columns, wanted or not.
+        leading = [at for at, header in enumerate(self.headers) if header][:2]
+        columns = dict(sorted({**dict.fromkeys(leading, Column("", "raw")), **columns}.items()))
+        furniture = Furniture(columns, self.headers)
+        for batch in self.source.batches(list(columns)):
+            cells = {str(at): trimmed(column_at(batch, at)) for at in columns}
+            dropped, kinds = furniture.find(list(cells.values()))
+            for kind, rows in kinds.items():
+                skipped.add(kind, batch[ROW].filter(rows))
+            if FAULT in batch.column_names:
+                faulty = _faulty(batch[FAULT], dropped, list(kinds.values()))
+                self._refuse(batch.filter(faulty), rejects)
+                dropped = dropped | faulty
+            if dropped.any():
+                # Afresh, so that nothing in a dropped row can count as evidence of the spelling.
+                cells = {
+                    at: decoded(column.filter(~dropped)).dictionary_encode() for at, column in cells.items()
+                }
+                batch = batch.select([ROW]).filter(~dropped)
+            yield pa.table({**cells, ROW: batch[ROW]})
+
+    def _refuse(self, faulty: pa.Table, rejects: Rejects | None) -> None:
+        if not len(faulty):
+            return
+        if rejects and not rejects.takes_cut_off:
+            self._refuse(faulty.filter(pc.equal(faulty[FAULT], CUT_OFF)), None)
+        if rejects is None:
+            raise InputError(f"{self.name}, row {faulty[ROW][0]}: {faulty[FAULT][0]}.")
+        rejects.add("cells that don't fit the header", faulty[ROW])
+
+    def _check_length(self, rows: int) -> None:
+        if rows > MAX_ROWS:
+            raise InputError(f"{self.name} has over {MAX_ROWS:,} rows, the limit. Keep the ones you need.")
+
+    def _skipping_notes(self, skipped: Rejects) -> Iterator[str]:
+        for kind, count in skipped.counts.items():
+            where = [*skipped.rows[kind][:4], *([f"{count - 4:,} more"] if count > 4 else [])]
+            yield f"{Path(self.name).name}: skipped row {listing(where)} as {kind}."
+
+
+def _faulty(faults: pa.ChunkedArray, dropped: np.ndarray, furniture: Sequence[np.ndarray]) -> np.ndarray:
+    """A footnote may have any number of cells, but an open quote can make a row of data look like one."""
+    reasons = faults.to_numpy()
+    excused = np.any([*furniture, dropped & (reasons == CUT_OFF)], axis=0)
+    return (faults.is_valid().to_numpy() & ~excused) | (reasons == OPEN_QUOTE)
+
+
+def read_table(source: TableSource, schema: Schema, spelling: Spelling | None = None) -> pd.DataFrame:
+    """The whole table, indexed by row number."""
+    return Table(source, schema, spelling).read()
+
+
+def find_table(folder: Path, name: str) -> Path | None:
+    """The file in `folder` that holds the named table, in any letter case and format."""
+    if not folder.is_dir():
+        raise InputError(f"{folder}: there is no such folder. Check the path.")
+    wanted = {header_key(name + suffix) for suffix in SUFFIXES}
+    found = sorted(path for path in folder.iterdir() if header_key(path.name) in wanted)
+    if len(found) > 1:
+        raise InputError(
+            f"{folder} holds the {name} table twice: {listing(p.name for p in found)}. Keep one."
+        )
+    return found[0] if found else None

@@ -1,0 +1,1 @@
+"""Hubverse hubs: reading their forecasts and outcomes, and submitting to them."""

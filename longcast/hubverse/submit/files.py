@@ -1,0 +1,84 @@
+"""Writing into a hub: new files only, but for a model's own file of the round."""
+
+import filecmp
+import tempfile
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+import pandas as pd
+import pyarrow as pa
+
+from longcast._core.errors import InputError
+from longcast._forecasting.evaluation.quantiles import LEVEL
+from longcast.hubverse.submit.config import ADMIN, TASKS
+from longcast.hubverse.submit.new import METADATA_SCHEMA
+from longcast.output.folder import output_folder, write_csv, write_json
+
+FORMATS = ("csv", "parquet", "arrow")
+OWN_TEAM = "longcast"
+
+
+def check_empty(hub: Path) -> None:
+    """Hidden files may be there, and what a start that was cut short left."""
+    try:
+        found = [path for folder in (hub, hub / ADMIN.parent) if folder.exists() for path in folder.iterdir()]
+    except OSError as error:
+        raise InputError(
+            f"--hub: {hub} can't be read as a folder: {error.strerror}. Check the path."
+        ) from error
+    started = {hub / ADMIN.parent, hub / ADMIN, hub / METADATA_SCHEMA}
+    if any(path not in started and not path.name.startswith(".") for path in found):
+        raise InputError(f"--hub: {hub} has files but no {TASKS}. Name a hub's top folder, or an empty one.")
+
+
+@dataclass(frozen=True)
+class Submission:
+    hub: Path
+    name: Path  # inside the hub
+    table: pd.DataFrame
+    has_text_ids: bool
+    new_files: Mapping[Path, object]  # as JSON, which is YAML too
+
+    @property
+    def path(self) -> Path:
+        return self.hub / self.name
+
+    def _earlier(self) -> list[Path]:
+        return [path for kind in FORMATS if (path := self.path.with_suffix(f".{kind}")).exists()]
+
+    def may_write(self, replace: bool) -> bool:
+        """Another name than Longcast's own may be someone else's."""
+        if not self._earlier() or replace or self.name.parent.name.startswith(f"{OWN_TEAM}-"):
+            return True
+        with tempfile.TemporaryDirectory() as folder:
+            self._write_table(Path(folder, self.name.name))
+            return filecmp.cmp(Path(folder, self.name.name), self._earlier()[-1], shallow=False)
+
+    def write(self) -> None:
+        with output_folder(self.hub) as folder:
+            for name, content in self.new_files.items():
+                if not (self.hub / name).exists():
+                    (folder / name).parent.mkdir(exist_ok=True)
+                    write_json(content, folder / name)
+            (folder / self.name).parent.mkdir(parents=True)
+            self._write_table(folder / self.name)
+        # The round in two formats would be read twice.
+        for path in set(self._earlier()) - {self.path}:
+            path.unlink()
+
+    def _write_table(self, path: Path) -> None:
+        if path.suffix == ".csv":
+            # Through decimals, or Arrow would print a large sample id as 1e+06.
+            ids = self.table[LEVEL].astype("category").cat.rename_categories(lambda number: f"{number:.12g}")
+            write_csv(pd.DataFrame({**self.table, LEVEL: ids}, copy=False), path)
+            return
+        from pyarrow import feather, parquet
+
+        table = pa.Table.from_pandas(self.table, preserve_index=False)
+        types = {pa.timestamp("ns"): pa.date32(), pa.int64(): pa.int32()}
+        schema = {column.name: types.get(column.type, column.type) for column in table.schema}
+        schema[LEVEL] = pa.string() if self.has_text_ids else pa.float64()
+        (parquet.write_table if path.suffix == ".parquet" else feather.write_feather)(
+            table.cast(pa.schema(schema)), path
+        )

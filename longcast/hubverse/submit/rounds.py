@@ -1,0 +1,169 @@
+"""Which of a hub's rounds, targets and dates a forecast answers."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import date
+from typing import Any
+
+import pandas as pd
+
+from longcast._core import calendar
+from longcast._core.errors import InputError, listing, suggestion
+from longcast.hubverse.submit.config import OWN_COLUMN, ModelTask, Round, Target, Tasks
+from longcast.options.forecast import ForecastSettings
+from longcast.pipeline.run import Outlook
+
+REFERENCE_COLUMNS = ("reference_date", "origin_date", "forecast_date")
+END_COLUMNS = ("target_end_date", "target_date")
+HORIZON = "horizon"
+_NOT_A_NEW_COUNT = r"(?i)\bcum|\brate|percent|proportion|\bprop\b|per ?100|peak|%"
+
+
+@dataclass(frozen=True)
+class Call:
+    """One round, on its date."""
+
+    name: str
+    column: str  # that holds its date
+    day: date
+    round: Round
+
+    @property
+    def tasks(self) -> list[ModelTask]:
+        return [task for task in self.round.model_tasks if str(self.day) in task.allowed(self.column)]
+
+    @property
+    def closes(self) -> date:
+        return self.round.closes(self.day)
+
+
+def _calls(tasks: Tasks) -> Iterator[Call]:
+    for each in tasks.rounds:
+        columns = [each.round_id] if each.round_id_from_variable else REFERENCE_COLUMNS
+        days = {
+            (name, str(day)) for name in columns for task in each.model_tasks for day in task.allowed(name)
+        }
+        for column, text in sorted(days):
+            name = text if each.round_id_from_variable else each.round_id
+            if re.fullmatch(r"[\w-]+", name) and pd.notna(
+                day := pd.to_datetime(text, "coerce", format="%Y-%m-%d")
+            ):
+                yield Call(name, column, day.date(), each)
+
+
+def is_own(tasks: Tasks) -> bool:
+    return any(
+        OWN_COLUMN in target.additional_metadata
+        for task in tasks.model_tasks
+        for target in task.target_metadata
+    )
+
+
+def chosen_call(tasks: Tasks, outlook: Outlook) -> Call:
+    calls, named = sorted(_calls(tasks), key=lambda call: call.day), outlook.job.settings.hub_round
+    if not calls:
+        raise InputError(
+            "--hub: no round in tasks.json has a date to forecast from. Choose a forecasting hub."
+        )
+    span = f"Its rounds run from {calls[0].day} to {calls[-1].day}."
+    if is_own(tasks):
+        origin = calendar.last_day(outlook.panel.origin)
+        found = [call for call in calls if call.day == origin and str(named or origin) == call.name]
+        if not found:
+            raise InputError(
+                f"--hub: this hub dates a round by the origin's last day, and has none for {named or origin} that "
+                f"fits. {span} Check --period and --origin, leave out --hub-round, or choose an empty folder."
+            )
+        return found[0]
+    found = [call for call in calls if (call.name == str(named) if named else call.closes >= outlook.now)]
+    if not found:
+        which = f"named {named}" if named else f"that is still open on {outlook.now}"
+        raise InputError(
+            f"--hub: it has no round {which}. {span} Check --hub-round, or go back with --as-of."
+        )
+    if (through := max(outlook.data_through.values())) > found[0].closes:
+        raise InputError(
+            f"--hub: round {found[0].name} closed on {found[0].closes}, and this forecast uses data through "
+            f"{through}. Pass --as-of {found[0].closes}."
+        )
+    return found[0]
+
+
+def chosen_targets(call: Call, settings: ForecastSettings) -> list[tuple[ModelTask, Target]]:
+    offered = [(task, target) for task in call.tasks for target in task.target_metadata if target.time_unit]
+    names = list(dict.fromkeys(target.target_id for _, target in offered))
+    own = [pair for pair in offered if pair[1].additional_metadata.get(OWN_COLUMN) == settings.target]
+    if own and settings.hub_target is None:
+        chosen = own
+    else:
+        name = settings.hub_target or (names[0] if len(names) == 1 else "")
+        chosen = [pair for pair in offered if pair[1].target_id == name]
+        if not chosen:
+            raise InputError(
+                f"--hub: say which of its targets '{settings.target}' is, with --hub-target."
+                f"{suggestion(name, names)} Round {call.name} has: {listing(names) or 'none by horizon'}."
+            )
+    for _, target in chosen:
+        _check_target(target, settings)
+    return chosen
+
+
+def _check_target(target: Target, settings: ForecastSettings) -> None:
+    place, column = f"--hub: its target '{target.target_id}'", target.additional_metadata.get(OWN_COLUMN)
+    if column not in (None, settings.target):
+        raise InputError(f"{place} is of '{column}', not '{settings.target}'. Choose another folder.")
+    words = f"{target.target_id} {target.target_name} {target.target_units}".replace("_", " ")
+    if column is None and re.search(_NOT_A_NEW_COUNT, words):
+        raise InputError(
+            f"{place} is not a count of new events, which is what Longcast forecasts. Choose another."
+        )
+    if (needed := "month" if target.time_unit == "month" else "week") != settings.period:
+        raise InputError(f"{place} is by {target.time_unit}. Pass --period {needed}.")
+
+
+def _listed_day(period: pd.Period, call: Call, allowed: list[Any]) -> str | None:
+    """Hubs date a month by its last day, by the round's day of the month, or by its first."""
+    days = [calendar.last_day(period)]
+    if period.freqstr == "M":
+        same_day = days[0].replace(day=min(call.day.day, days[0].day))
+        days.insert(call.day == calendar.last_day(pd.Period(call.day, "M")), same_day)
+        days.append(period.start_time.date())
+    return next((str(day) for day in days if str(day) in allowed), None)
+
+
+def steps(task: ModelTask, call: Call, periods: pd.PeriodIndex, settings: ForecastSettings) -> pd.DataFrame:
+    """The hub's horizon and date for each of `periods` that it takes, indexed by position in them."""
+    holding, columns = pd.Period(call.day, periods.freqstr), {}
+    if horizons := {str(value) for value in task.allowed(HORIZON)}:
+        if (
+            periods.freqstr[0] == "W"
+            and calendar.last_day(holding) != call.day
+            and settings.hub_horizon is None
+        ):
+            raise InputError(
+                f"--hub: round {call.name} is a {call.day:%A} and your weeks end on {calendar.last_day(holding):%A}s, "
+                "so its horizons are ambiguous. Say which is the week that holds that day, such as --hub-horizon 1."
+            )
+        first = (settings.hub_horizon or 0) - holding.ordinal
+        columns[HORIZON] = [
+            step if str(step) in horizons else None for step in (first + periods.asi8).tolist()
+        ]
+    for name in filter(task.allowed, END_COLUMNS):
+        columns[name] = [_listed_day(period, call, task.allowed(name)) for period in periods]
+    table = pd.DataFrame(columns, dtype=object).dropna()
+    covered = f"The forecast covers {periods[0].start_time.date()} to {calendar.last_day(periods[-1])}"
+    if table.empty:
+        raise InputError(
+            f"--hub: none of the horizons and dates of round {call.name} fits. {covered}. Check --as-of, "
+            "--hub-round, and that your weeks end on the hub's day."
+        )
+    for name, given in table.items():
+        if absent := [
+            value for value in task.task_ids[name].required or () if str(value) not in set(map(str, given))
+        ]:
+            raise InputError(
+                f"--hub: round {call.name} requires {name} {listing(absent)}. {covered}. Raise --horizon, or "
+                "choose an earlier --origin."
+            )
+    return table

@@ -1,0 +1,315 @@
+"""The cohort report. It names no person, and every count in it passes through the mask."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from longcast._cohort.audit import USED
+from longcast._cohort.result import Cohort
+from longcast._cohort.series import PASC_CASES, SHORT_INFECTIONS, UNLINKED
+from longcast._core.calendar import period_label, period_name, span_label, table_dates
+from longcast._core.delay import Delay, published_delay
+from longcast._core.errors import listing
+from longcast.reports.cohort.charts import delay_chart, series_chart
+from longcast.reports.cohort.masking import MASKED, SMALL, for_chart, hidden_parts, is_small, shown
+from longcast.reports.formatting import UNKNOWN, counted, fixed, percent, whole
+from longcast.reports.page import Block, Bullets, Fact, Facts, Folded, Report, Section, Table
+
+LABELS = {
+    "age_group": "Age at infection",
+    "race_ethnicity": "Race and ethnicity",
+    "hospitalized": "Hospitalised",
+    "20_34": "20 to 34",
+    "35_39": "35 to 39",
+    "40_44": "40 to 44",
+    "45_plus": "45 or over",
+}
+
+
+def _label(name: str) -> str:
+    return LABELS.get(name, name.replace("_", " ").capitalize())
+
+
+@dataclass(frozen=True)
+class _Totals:
+    """The counts summed over locations, and where the test period begins."""
+
+    cohort: Cohort
+    test_from: pd.Period
+
+    @cached_property
+    def by_period(self) -> pd.DataFrame:
+        counts = self.cohort.counts.drop(columns="location", errors="ignore")
+        return counts.groupby("date").sum(min_count=1).set_axis(self.cohort.periods)
+
+    @cached_property
+    def overall(self) -> pd.Series:
+        return self.by_period.sum(min_count=1)
+
+    @cached_property
+    def stretches(self) -> dict[str, pd.DataFrame]:
+        """Training and test, unless one is so small that the other and the total would give it back."""
+        is_test = self.by_period.index >= self.test_from
+        parts = {"Training": self.by_period[~is_test], "Test": self.by_period[is_test]}
+        large = all(part["covid_cases"].sum() > SMALL for part in parts.values())
+        return parts if large else {"All": self.by_period}
+
+    @property
+    def delay(self) -> Delay | None:
+        return self.cohort.delay if self.cohort.follow_up.cases > SMALL else None
+
+    def drawn(self, column: str) -> np.ndarray:
+        rounded = for_chart(*(part[column] for part in self.stretches.values()))
+        return np.where(self.is_known(column), rounded, np.nan)
+
+    def is_known(self, column: str) -> np.ndarray:
+        """By period. A sum that lacks a location would look like a fall."""
+        counts = self.cohort.counts
+        return counts[column].notna().groupby(counts["date"]).all().to_numpy()
+
+    def below(self, prefix: str) -> pd.Series:
+        parts = self.overall[self.overall.index.str.startswith(f"{prefix}.")]
+        return parts.rename(lambda name: name.removeprefix(f"{prefix}."))
+
+
+def cohort_report(cohort: Cohort, test_from: pd.Period) -> Report:
+    totals = _Totals(cohort, test_from)
+    simulated = (
+        ["These records are simulated. No figure here describes real people."] if cohort.simulated else []
+    )
+    return Report(
+        title="Long COVID cohort",
+        headline=_headline(totals),
+        standfirst=f"From {'simulated' if cohort.simulated else 'health'} records "
+        f"{span_label(cohort.periods[0], cohort.periods[-1]).removeprefix('from ')}.".replace(
+            "records ", "records, "
+        ),
+        banners=[*simulated, *cohort.problems, *cohort.cautions],
+        sections=[
+            Section("", [Facts(list(_facts(totals)))]),
+            Section("Infections and cases", list(_series(totals))),
+            Section("How many would have been diagnosed anyway", [_background(totals)]),
+            Section("Who was infected", [_characteristics(totals)]),
+            Section("Risk by factor", list(_risks(totals))),
+            Section("From infection to diagnosis", list(_delay(totals))),
+            Section("Who was left out, and why", list(_exclusions(totals))),
+            Section("How cases were counted", [_method(cohort)]),
+        ],
+    )
+
+
+def _amount(count: float, noun: str) -> str:
+    return f"{SMALL} or fewer {noun}s" if is_small(count) else counted(int(count), noun)
+
+
+def _headline(totals: _Totals) -> str:
+    infections, cases = _amount(totals.overall["covid_cases"], "infection"), totals.overall["long_covid"]
+    if np.isnan(cases):
+        return f"{infections}; Long COVID cases could not be counted"
+    return f"{_amount(cases, 'new Long COVID case')} followed {infections}"
+
+
+def _between(interval: tuple[float, float]) -> str:
+    return f"{percent(interval[0], 1)} to {percent(interval[1], 1)}"
+
+
+def _background_rate(cohort: Cohort) -> float | None:
+    people, cases = cohort.background.people, cohort.background.cases
+    return None if people <= SMALL or is_small(cases) or is_small(people - cases) else cases / people
+
+
+def _facts(totals: _Totals) -> Iterator[Fact]:
+    if delay := totals.delay:
+        interval = _between(delay.intervals["share"])
+        yield Fact(percent(delay.share, 1), f"of infections lead to a diagnosis (95% interval {interval})")
+        median = np.interp(
+            0.5, totals.cohort.follow_up.cdf(delay.shape, delay.scale), totals.cohort.follow_up.edges
+        )
+        yield Fact(f"{fixed(median, 1)} months", "is the median wait from infection to diagnosis")
+    if (rate := _background_rate(totals.cohort)) is not None and totals.delay:
+        yield Fact(percent(rate, 1), "met the same rule in the year before infection")
+    if not np.isnan(coded := totals.overall[PASC_CASES]):
+        yield Fact(shown(coded), "people had a first U09.9 code, the second definition")
+
+
+def _cells(counts: pd.Series) -> list[str]:
+    total = counts.sum()
+    return [
+        MASKED if hidden else f"{whole(count)} ({percent(count / total, 1)})" if total else "0"
+        for count, hidden in zip(counts, hidden_parts(counts), strict=True)
+    ]
+
+
+def _series(totals: _Totals) -> Iterator[Block]:
+    periods = totals.cohort.periods
+    lines = {"Infections": "covid_cases", "Broad definition": "long_covid", "First U09.9": PASC_CASES}
+    drawn = {label: totals.drawn(column) for label, column in lines.items()}
+    yield series_chart(table_dates(periods), drawn, period_name(periods))
+    if totals.overall["long_covid"] > 0:
+        groups = totals.below("long_covid")
+        rows = list(zip(map(_label, groups.index), _cells(groups), strict=True))
+        yield Table(
+            ["First diagnosis", "Cases"], rows, "Each case stands in the group of its first diagnosis."
+        )
+    if totals.overall[PASC_CASES] > 0:
+        yield (
+            "The broad definition needs a recorded infection, so it falls when testing does. A first U09.9 "
+            "code needs none. A rising share of those codes without an infection shows that infections are "
+            "being missed."
+        )
+        yield Folded("First U09.9 codes without a recorded infection", [_unlinked(totals)])
+
+
+def _unlinked(totals: _Totals) -> Table:
+    listed = totals.is_known(UNLINKED) & (totals.by_period[PASC_CASES].fillna(0).cumsum() > 0)
+    coded, rounded = totals.by_period[listed], totals.drawn(PASC_CASES)[listed]
+    rows = []
+    for (period, row), about in zip(coded.iterrows(), rounded, strict=True):
+        masked = np.isnan(about) or is_small(row[UNLINKED]) or is_small(row[PASC_CASES] - row[UNLINKED])
+        share = percent(row[UNLINKED] / row[PASC_CASES], 0) if row[PASC_CASES] > 0 else UNKNOWN
+        rows.append(
+            [period_label(period), MASKED if np.isnan(about) else whole(about), MASKED if masked else share]
+        )
+    headers = [period_name(totals.cohort.periods).capitalize(), "First codes", "No infection"]
+    return Table(headers, rows, "Codes are rounded to the nearest 5.")
+
+
+def _background(totals: _Totals) -> str:
+    cohort, definition = totals.cohort, totals.cohort.rule.definition
+    opening = "The broad definition also catches diagnoses that have nothing to do with COVID-19."
+    if np.isnan(totals.overall["long_covid"]):
+        return f"{opening} Their rate can't be counted from these codes."
+    if not cohort.background.people:
+        needed = definition.last_day + 1 + definition.lookback_days
+        return f"{opening} Their rate is unknown here: nobody's records reach {needed} days before infection."
+    if (rate := _background_rate(cohort)) is None:
+        return f"{opening} Their rate rests on too few people here to be shown."
+    text = (
+        f"{opening} Applied to the year before their first infection, the same rule finds {percent(rate, 1)} "
+        f"of the {whole(round(cohort.background.people, -1))} or so people whose records reach back far enough."
+    )
+    if delay := totals.delay:
+        excess = 100 * (round(delay.share, 3) - round(rate, 3))
+        text += (
+            f" After infection it finds {percent(delay.share, 1)}, which is {fixed(abs(excess), 1)} points "
+            f"{'more' if excess >= 0 else 'less'}. That is a rough guide to the excess: people also age, "
+            "and an infection brings them to the doctor."
+        )
+    return text
+
+
+def _characteristics(totals: _Totals) -> Table:
+    parts = [part.sum() for part in totals.stretches.values()]
+    rows = [["All infections", "", *(shown(part["covid_cases"]) for part in parts)]]
+    for factor in totals.cohort.follow_up_by_stratum:
+        levels = totals.below(f"covid_cases.{factor}")
+        columns = [
+            _cells(part[[f"covid_cases.{factor}.{level}" for level in levels.index]]) for part in parts
+        ]
+        found = [
+            [_label(level), *cells]
+            for (level, count), *cells in zip(levels.items(), *columns, strict=True)
+            if count or MASKED in cells
+        ]
+        rows += [["" if at else _label(factor), *row] for at, row in enumerate(found)]
+    spans = (
+        f"{name}: infections {span_label(part.index[0], part.index[-1])}."
+        for name, part in totals.stretches.items()
+    )
+    caption = (
+        " ".join(spans)
+        if len(parts) > 1
+        else "The training or the test period has too few infections to show them apart."
+    )
+    return Table(["Factor", "Level", *totals.stretches], rows, caption, labels=2, strong=[0])
+
+
+def _risks(totals: _Totals) -> Iterator[Block]:
+    if not (delay := totals.delay):
+        yield "There are too few cases to compare risks."
+        return
+    rows = []
+    for factor, levels in totals.cohort.follow_up_by_stratum.items():
+        infections = totals.below(f"covid_cases.{factor}")[list(levels)].to_numpy()
+        cases = np.array([follow_up.cases for follow_up in levels.values()])
+        # A share and its stratum's size would give back the number of cases.
+        hidden = hidden_parts(infections) | hidden_parts(cases) | hidden_parts(infections - cases)
+        found = []
+        for (level, follow_up), masked in zip(levels.items(), hidden, strict=True):
+            interval = _between(delay.stratum_delays[factor][level].intervals["share"])
+            ours = [MASKED, ""] if masked else [percent(delay.strata[factor][level], 1), interval]
+            published = percent(published_delay().strata.get(factor, {}).get(level, np.nan))
+            if masked or follow_up.at_risk[0]:
+                found.append([_label(level), *ours, published])
+        rows += [["" if at else _label(factor), *row] for at, row in enumerate(found)]
+    yield Table(
+        ["Factor", "Level", "Diagnosed", "95% interval", "Bova et al."],
+        rows,
+        "The share of infections that lead to a diagnosis, allowing for unfinished follow-up. Factors are not "
+        "adjusted for each other. Bova et al. studied US service members with a code list of their own.",
+        labels=2,
+    )
+
+
+def _delay(totals: _Totals) -> Iterator[Block]:
+    if not (delay := totals.delay):
+        yield "There are too few cases to show a delay."
+        return
+    yield delay_chart(totals.cohort.follow_up, delay)
+    rows = [
+        [
+            label,
+            fixed(getattr(delay, name)),
+            " to ".join(map(fixed, delay.intervals[name])),
+            fixed(getattr(published_delay(), name)),
+        ]
+        for name, label in {"shape": "Shape", "scale": "Scale, months"}.items()
+    ]
+    yield Table(["Weibull", "Fitted", "95% interval", "Bova et al."], rows)
+
+
+def _exclusions(totals: _Totals) -> Iterator[Block]:
+    cohort, days = totals.cohort, totals.cohort.rule.definition.lookback_days
+    rows = [
+        [_label(tally.table), tally.reason[0].upper() + tally.reason[1:], shown(tally.count)]
+        for tally in cohort.tallies
+        if tally.reason != USED
+    ]
+    if rows:
+        caption = "exclusions.csv has the exact counts, and rejected.csv the faulty rows' numbers."
+        yield Table(["Table", "Reason", "Rows"], rows, caption, labels=2)
+    short = totals.overall[SHORT_INFECTIONS]
+    is_masked = hidden_parts([short, totals.overall["covid_cases"] - short]).any()
+    items = [
+        f"People who are not cases because their diagnosis was already there in the {days} days before "
+        f"infection: {shown(cohort.already_diagnosed)}.",
+        f"Infections with less than {days} days of records before them: {MASKED if is_masked else whole(short)}. "
+        "They are counted, and flagged in counts.csv, since an old diagnosis may look new in them.",
+    ]
+    if cohort.left_out:
+        items.append(f"The records cover {period_label(cohort.left_out)} only in part, so it is left out.")
+    yield Bullets(items)
+
+
+def _method(cohort: Cohort) -> Bullets:
+    definition, codes = cohort.rule.definition, cohort.rule.codes
+    groups = listing((_label(group).lower() for group in codes.groups), 12)
+    return Bullets(
+        [
+            f"A case has a listed diagnosis {definition.first_day} to {definition.last_day} days after an "
+            f"infection, and no code with the same first {definition.category_length} characters in the "
+            f"{definition.lookback_days} days before that infection. A person is a case once.",
+            f"Positive results up to {definition.episode_days} days apart are one infection.",
+            f"The diagnostic groups are {groups}. "
+            + (
+                "Their codes are Longcast's own list, which is model-compiled from ICD-10-CM and not "
+                "clinically validated."
+                if codes.built_in
+                else "Their codes were given with --codes."
+            ),
+            f"Counts of 1 to {SMALL} are masked, and so are enough others that totals don't give them back.",
+        ]
+    )

@@ -1,0 +1,206 @@
+"""The report of `compare`: the forecasting paper's tables and figures, on the user's counts."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from longcast._core.calendar import period_label, span_label
+from longcast._core.counts import ALL, Counts
+from longcast._core.errors import listing
+from longcast._forecasting.evaluation.comparison import Comparison
+from longcast._forecasting.evaluation.comparison_design import OVERALL
+from longcast._forecasting.evaluation.comparison_tables import SELECTED, fit_table, totals_table
+from longcast._forecasting.evaluation.scoring import Scored
+from longcast.options.forecast import CompareSettings
+from longcast.reports.compare import charts, tables
+from longcast.reports.formatting import counted, percent, whole
+from longcast.reports.page import Block, Bullets, Folded, Report, Section, Table
+
+MOST_REASONS = 10
+
+TERMS = (
+    "A variant is a covariate set at a lag. It is the mean of three models, each on log counts: ARIMA, a neural "
+    f"net and a VAR. {OVERALL} is the mean of all the variants.",
+    "WIS, the weighted interval score, adds penalties for being too high, for being too low and for the width of "
+    "the ranges. Lower is better. Relative WIS is scaled to flat, which repeats the last count.",
+    "APE is the median forecast's miss as a percentage of the outcome; outcomes of zero are left out. What Bova "
+    "et al. call MAPE is the median APE, and they divide a total's error by the forecast, not by the outcome.",
+    "Covariates after an origin are forecast, never read from the held-out data.",
+)
+
+
+@dataclass(frozen=True)
+class Findings:
+    comparison: Comparison
+    counts: Counts  # as last reported
+    settings: CompareSettings
+
+    @cached_property
+    def fit(self) -> pd.DataFrame:
+        return fit_table(self.comparison)
+
+    @cached_property
+    def totals(self) -> pd.DataFrame:
+        return totals_table(self.comparison)
+
+    @cached_property
+    def horizons(self) -> pd.DataFrame:
+        return self.comparison.backtest.scored.table(["horizon"])
+
+    @cached_property
+    def selected(self) -> list[str]:
+        return list(self.fit[self.fit["selected"]].sort_values("rank")["model_id"].unique())
+
+    @cached_property
+    def notes(self) -> list[str]:
+        run = self.comparison.backtest
+        return [*self.comparison.design.notes, *run.notes, *run.caveats]
+
+    @cached_property
+    def problems(self) -> list[str]:
+        """Each reason for a failure once, with the models that it stopped."""
+        models: dict[str, dict[str, None]] = defaultdict(dict)
+        for failure in self.comparison.backtest.own_failures:
+            models[failure.reason.rstrip(".")][failure.model_id] = None
+        texts = [
+            f"{listing(names, 3)} failed at some or all origins: {why}." for why, names in models.items()
+        ]
+        return texts[:MOST_REASONS] + (
+            ["failures.csv has more reasons."] if len(texts) > MOST_REASONS else []
+        )
+
+    @cached_property
+    def _rolling(self) -> Scored:
+        scored = self.comparison.backtest.scored
+        return scored.where(scored.keys["target"] == "incident")
+
+    @cached_property
+    def _scores(self) -> pd.DataFrame:
+        """Of single periods, by model and best first."""
+        return self._rolling.table().set_index("model_id").sort_values("relative_skill", kind="stable")
+
+    @cached_property
+    def _place(self) -> str:
+        """The location of the totals: the sum, unless some location leaves it unknown; then the largest."""
+        known = self.totals.dropna(subset="median")
+        return str(known["location"][known["observed"].idxmax()]) if len(known) else ALL
+
+    @cached_property
+    def _totals(self) -> pd.DataFrame:
+        return self.totals[self.totals["location"] == self._place].set_index("model_id")
+
+    @cached_property
+    def _shown(self) -> list[str]:
+        """The models that were fixed before the held-out periods were seen, best first."""
+        fixed = {*self.selected, OVERALL, *(model.name for model in self.comparison.design.singles)}
+        return [name for name in self._scores.index if name in fixed]
+
+    @property
+    def _held_out(self) -> str:
+        origins = self.comparison.backtest.origins
+        return span_label(origins[0] + 1, origins[-1] + 1)
+
+    @property
+    def _where(self) -> str:
+        if len(self.counts.locations) == 1:
+            return ""
+        return " in all locations together" if self._place == ALL else f" in {self._place}"
+
+    @property
+    def headline(self) -> str:
+        best = f"{self._shown[0]} had the least error {self.settings.period} by {self.settings.period}"
+        if not self.selected:
+            return f"No covariate set could be fitted. Of the other models, {best}."
+        first = self.selected[0]
+        error = self._totals["percent_error"].get(first, np.nan) / 100
+        if np.isnan(error):
+            return f"{first} fitted the past best. Among the models chosen beforehand, {best}."
+        miss = (
+            f"{percent(abs(error), 0)} too {'high' if error > 0 else 'low'}"
+            if abs(error) >= 0.005
+            else "within 1%"
+        )
+        return f"{first} fitted the past best. Its forecast of the total{self._where} {self._held_out} was {miss}."
+
+    def summary(self) -> Table:
+        return tables.summary(self._scores.loc[self._shown], self._totals, self.selected)
+
+    def report(self) -> Report:
+        design, run = self.comparison.design, self.comparison.backtest
+        skipped = [f"{name}: {reason}." for name, reason in design.skipped.items()]
+        sections = [
+            self._results(),
+            self._rolling_section(),
+            self._total_section(),
+            self._fit_section(),
+            self._data_section(),
+            Section("Skipped", [Bullets(skipped)] if skipped else []),
+            Section("Notes", [Bullets(self.notes)] if self.notes else []),
+            Section("How to read this", [Bullets(TERMS)]),
+        ]
+        standfirst = (
+            f"{counted(len(design.variants), 'variant')} and {counted(len(design.singles), 'other model')}, trained "
+            f"through {period_label(run.origins[0])} and tested on the {counted(run.horizon, self.settings.period)} "
+            "after it, in the design of Bova et al."
+        )
+        banners = [*(["These counts are simulated."] if self.settings.simulated else []), *self.problems]
+        shown = [section for section in sections if section.blocks]
+        return Report(f"Model comparison: {self.settings.noun}", self.headline, shown, standfirst, banners)
+
+    def _results(self) -> Section:
+        caution = (
+            f"One stretch of {counted(self.comparison.backtest.horizon, self.settings.period)} can't separate "
+            f"models that are close, and the best of {whole(len(self._scores))} on it is partly lucky. To tell skill "
+            "from noise, run longcast backtest on the few that interest you."
+        )
+        everyone = tables.summary(self._scores, self._totals, self.selected)
+        has_more = len(self._scores) > len(self._shown)
+        more = [Folded(f"All {len(self._scores):,} models", [everyone])] if has_more else []
+        return Section(f"The test {self._held_out}", [self.summary(), caution, *more])
+
+    def _rolling_section(self) -> Section:
+        unit = self.settings.period
+        rows = self.horizons[self.horizons["target"] == "incident"]
+        made = [name for name in self._shown if self._scores["n"][name]]
+        blocks: list[Block] = [
+            f"Every {unit}, each model was fitted again and forecast the held-out {unit}s that remained.",
+            *(
+                tables.by_horizon(rows, self._scores.loc[made], score, unit)
+                for score in ("median_ape", "wis")
+            ),
+        ]
+        series = self._rolling.where(self._rolling.keys["location"] == self._place)
+        if len(series):
+            blocks.append(charts.by_horizon(series, self._charted(made), unit, self._where))
+        return Section("By horizon", blocks)
+
+    def _charted(self, ranked: Sequence[str]) -> list[str]:
+        """The variant that training chose, and then the best of the rest."""
+        first = self.selected[:1]
+        return [*first, *(name for name in ranked if name not in self.selected)][: charts.MOST_MODELS]
+
+    def _total_section(self) -> Section:
+        title = f"The total{self._where} {self._held_out}"
+        if self._totals.empty:
+            return Section(title, ["The total is unknown, because a held-out count is missing."])
+        return Section(title, [tables.totals(self._totals.loc[self._shown], self.settings.noun)])
+
+    def _fit_section(self) -> Section:
+        if not self.selected:
+            return Section("", [])
+        text = (
+            f"The {SELECTED} variants with the lowest median APE on the training periods are selected. A close fit "
+            "to the past need not forecast well, which is what the held-out periods test."
+        )
+        chart = charts.training_fit(self.comparison, self.selected, self.settings.noun)
+        return Section("Fit to the training periods", [text, tables.fit(self.fit), chart])
+
+    def _data_section(self) -> Section:
+        origins = self.comparison.backtest.origins
+        mix = tables.case_mix(self.counts, origins[0], origins[-1] + 1)
+        chart = charts.series(self.counts, self.settings.target, origins[0], origins[-1] + 1)
+        return Section("The data", [chart, *([Folded("Who the cases were", [mix])] if mix.rows else [])])

@@ -1,0 +1,157 @@
+"""The forecast report's section on what changed since the last run."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+
+from longcast._core import calendar
+from longcast._core.errors import listing
+from longcast.pipeline.run import Outlook
+from longcast.reports.forecast.summary import total_points
+from longcast.reports.formatting import counted, fixed, percent, rounded, whole
+from longcast.reports.page import Block, Bullets, Folded, Section, Table
+from longcast.reports.series import short_label
+from longcast.scheduled.changes import Bridge, Changes, SeriesChange
+
+TITLE = "What changed since the last run"
+SHOWN_REVISIONS = 12
+
+
+def no_comparison(reason: str) -> Section:
+    return Section(TITLE, [f"{reason} So the two can’t be compared."])
+
+
+def changes_section(changes: Changes, outlook: Outlook) -> Section:
+    blocks: list[Block] = [_opening(changes, outlook)]
+    if changes.bridge and (table := _bridge_table(changes, changes.bridge, outlook)):
+        blocks.append(table)
+    blocks.append(Bullets(list(_data_sentences(changes, outlook))))
+    if len(changes.revisions):
+        blocks.append(_revisions(changes.revisions, outlook))
+    return Section(TITLE, blocks)
+
+
+def _as_shown(value: float, points: np.ndarray | list[float]) -> int:
+    """Rounded as the headline with these points is, so that the table starts and ends on the two headlines."""
+    return int(rounded(value, points[-1] - points[0]).replace(",", ""))
+
+
+def _span(periods: pd.PeriodIndex) -> str:
+    return calendar.span_label(periods[0], periods[-1])
+
+
+def _capital(text: str) -> str:
+    return text[:1].upper() + text[1:]
+
+
+def _signed(change: float) -> str:
+    return f"{'+' if change > 0 else '−' if change < 0 else ''}{whole(abs(change))}"
+
+
+def _opening(changes: Changes, outlook: Outlook) -> str:
+    last, bridge, now = changes.last, changes.bridge, total_points(outlook.shown.summed)
+    then = (
+        f"The run of {calendar.day_label(last.as_of)} expected about {_as_shown(last.total[2], last.total):,} "
+        f"{outlook.noun} {_span(last.periods)}."
+    )
+    if last.periods.equals(outlook.shown.periods) and np.allclose(last.total, now, rtol=1e-9):
+        return f"{then} That forecast has not changed."
+    if bridge is None:
+        return f"{then} It can’t be made again from today’s inputs, so the change is not split by cause."
+    if not len(bridge.shared):
+        return f"{then} This forecast covers none of that time."
+    return f"{then} The table leads from there to this report’s figure."
+
+
+def _bridge_table(changes: Changes, bridge: Bridge, outlook: Outlook) -> Table | None:
+    last, periods, now = changes.last, outlook.shown.periods, total_points(outlook.shown.summed)
+    moved = not last.periods.equals(periods)
+    if not len(bridge.shared) or (not moved and np.allclose(last.total, now, rtol=1e-9)):
+        return None
+    start, end = _as_shown(last.total[2], last.total), _as_shown(now[2], now)
+    # Each step is the gap between two rounded totals, so the column adds up.
+    remade, revised = (_as_shown(total, last.total) for total in (bridge.remade, bridge.revised))
+    news = bridge.revised + bridge.shared_now - bridge.shared_before
+    informed = _as_shown(news, last.total) if moved else end
+    rows = [[f"Last run, {_span(last.periods)}", whole(start)]]
+    if remade != start:
+        rows.append([_other_causes(changes), _signed(remade - start)])
+    rows += [["Revised data", _signed(revised - remade)], ["New data", _signed(informed - revised)]]
+    if moved:
+        rows.append([_window(last.periods, periods), _signed(end - informed)])
+    rows.append([f"This run, {_span(periods)}", whole(end)])
+    caption = (
+        "Revised data is the effect of corrections to counts that the last run had. New data is the effect of "
+        f"later counts on the {counted(len(bridge.shared), outlook.period)} that both forecasts cover. "
+        "Steps are rounded like the totals."
+    )
+    return Table(["", _capital(outlook.noun)], rows, caption, strong=[0, len(rows) - 1])
+
+
+def _other_causes(changes: Changes) -> str:
+    causes = [f"changed settings ({listing(changes.settings)})"] if changes.settings else []
+    return _capital(listing([*causes, *changes.other_causes]) or "other inputs")
+
+
+def _periods(periods: pd.PeriodIndex) -> str:
+    if len(periods) > 1 and periods[-1].ordinal - periods[0].ordinal == len(periods) - 1:
+        return _span(periods).removeprefix("from ")
+    return listing(map(calendar.period_label, periods), 4)
+
+
+def _window(before: pd.PeriodIndex, after: pd.PeriodIndex) -> str:
+    moves = {"dropping": before.difference(after), "adding": after.difference(before)}
+    text = ", ".join(f"{verb} {_periods(periods)}" for verb, periods in moves.items() if len(periods))
+    return _capital(text)
+
+
+def _noun(name: str, outlook: Outlook) -> str:
+    archive = outlook.task.archive
+    nouns = {archive.target: outlook.noun, archive.driver: outlook.driver_noun}
+    return _capital(nouns.get(name, name))
+
+
+def _series_sentence(change: SeriesChange, outlook: Outlook) -> str:
+    new = f"new counts for {_periods(change.new)}" if len(change.new) else f"no new {outlook.period}"
+    revised = "nothing revised"
+    if len(change.revised):
+        size = change.now / change.was - 1 if change.was > 0 else 0
+        by = f", {'up' if size > 0 else 'down'} by {percent(abs(size))} in all" if abs(size) >= 5e-4 else ""
+        revised = f"{counted(len(change.revised), outlook.period)} revised{by}"
+    withdrawn = f"; counts withdrawn for {_periods(change.withdrawn)}" if len(change.withdrawn) else ""
+    return f"{_noun(change.name, outlook)}: {new}; {revised}{withdrawn}."
+
+
+def _data_sentences(changes: Changes, outlook: Outlook) -> Iterator[str]:
+    yield from (_series_sentence(change, outlook) for change in changes.series)
+    if changes.new_locations:
+        yield f"New locations, which count as new data: {listing(changes.new_locations)}."
+    if changes.lost_locations:
+        yield f"Locations that have gone, which counts as a revision: {listing(changes.lost_locations)}."
+    if changes.settings:
+        yield f"Changed in the run file: {listing(changes.settings)}."
+
+
+def _figure(value: float) -> str:
+    return "gone" if np.isnan(value) else fixed(value) if value < 100 and value % 1 else whole(value)
+
+
+def _revisions(revisions: pd.DataFrame, outlook: Outlook) -> Folded:
+    # In units of each count's own noise, so that a large series does not crowd out the others.
+    sizes = (revisions["now"].fillna(0) - revisions["was"]).abs() / np.sqrt(revisions["was"].abs() + 1)
+    largest = revisions.loc[sizes.nlargest(SHOWN_REVISIONS).index].sort_values(["series", "date", "location"])
+    several = revisions["location"].nunique() > 1 or len(outlook.panel.counts.locations) > 1
+    rows = [
+        [
+            _noun(row.series, outlook) + (f", {row.location}" if several else ""),
+            short_label(outlook.task.archive.period(row.date)),
+            _figure(row.was),
+            _figure(row.now),
+        ]
+        for row in largest.itertuples()
+    ]
+    some = len(largest) < len(revisions)
+    caption = f"revisions.csv has all {len(revisions):,}." if some else ""
+    table = Table(["Series", outlook.period.capitalize(), "Was", "Now"], rows, caption, labels=2)
+    return Folded("The largest revisions" if some else "The revisions", [table])

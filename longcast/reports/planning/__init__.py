@@ -1,1 +1,0 @@
-"""The planner's sections of the forecast report."""

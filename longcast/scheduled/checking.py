@@ -1,0 +1,47 @@
+"""`longcast run --check`: open what a run would, and neither forecast nor write."""
+
+from pathlib import Path
+
+from longcast._core.errors import InputError, listing
+from longcast.pipeline.load import models_from, optional_date, task_from
+from longcast.planning.inputs import read_wishes
+from longcast.scheduled import after, chain, feeds, steps
+from longcast.scheduled.run_file import Plan
+from longcast.scheduled.store import expected_locations, stored_runs
+
+
+def check(plan: Plan) -> tuple[list[str], list[str]]:
+    """Notes, and the problems that a run would report."""
+    settings = plan.settings
+    runs = stored_runs(plan.out)
+    plan.check_follows(next(reversed(runs), None))
+    if settings.after:
+        after.check_program(settings, plan.run_file)
+    models = models_from(settings.model, settings.variants)
+    options = {step: steps.arguments(step, settings, plan.place) for step in chain.chosen_steps(settings)}
+    if "risk_predict" in options:
+        from longcast._individual.risk.model import RiskModel
+
+        RiskModel.load(options["risk_predict"]["model"])
+    if "cohort" in options:
+        _open_records(settings.records, options["cohort"].get("schema"))
+        return ["The records were opened but not counted, so their age is not known until a run."], []
+    job = plan.forecast_job(chain.Prepared())
+    task = task_from(job, models)
+    panel = task.panel(as_of=optional_date(settings.as_of, "--as-of"))
+    read_wishes(job.settings, task, panel, expected_locations(runs, plan.reading(plan.inputs())))
+    ages = feeds.ages_of(task, panel, feeds.prediction_dates(task, job.settings), settings, plan.place)
+    fresh = [age.describe(plan.day) for age in ages if age.fresh_through >= plan.day]
+    return [*panel.notes, *fresh], [*feeds.stale(ages, plan.day), *panel.alerts]
+
+
+def _open_records(records: str | Path, schema: str | None) -> None:
+    from longcast._cohort.records import TABLES
+    from longcast._cohort.stores import open_store
+
+    with open_store(records, schema) as store:
+        missing = [table for table in TABLES if not store.has(table)]
+        if missing and not (store.has("person") and store.has("condition_occurrence")):
+            raise InputError(
+                f"{store.name} has no table named {listing(missing)}, nor OMOP's. Check `records`."
+            )

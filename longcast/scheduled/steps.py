@@ -1,0 +1,116 @@
+"""The steps before the forecast. Each calls the function that its table in the run file is named after."""
+
+import inspect
+from collections.abc import Callable
+from dataclasses import dataclass, field, make_dataclass
+from datetime import date, timedelta
+from importlib import import_module
+from pathlib import Path
+from typing import Any, get_type_hints
+
+import pandas as pd
+
+from longcast._core import calendar
+from longcast._core.errors import InputError
+from longcast._core.tables import find_table
+from longcast._core.tables.dates import option_date
+from longcast.options.run_file import checked, run_file_keys
+from longcast.options.scheduled import STEP_PATHS, RunSettings
+
+# The chain supplies these arguments, so they are no keys of a step's table.
+SUPPLIED = ("records", "out", "period", "as_of", "jobs", "scheduler", "progress")
+
+
+@dataclass(frozen=True)
+class Made:
+    """What a step has to say. Its `notes` may name people or small counts, and stay in its own folder."""
+
+    notes: list[str] = field(default_factory=list)
+    cautions: list[str] = field(default_factory=list)
+    problems: list[str] = field(default_factory=list)
+    simulated: bool = False
+
+
+def function_of(step: str) -> Callable[..., Any]:
+    function: Callable[..., Any] = getattr(import_module(f"longcast.api.{step.partition('_')[0]}"), step)
+    return function
+
+
+def arguments(step: str, settings: RunSettings, place: str) -> dict[str, Any]:
+    """The step's table, checked against its function, beside the run's own settings that it takes."""
+    function, table = function_of(step), getattr(settings, step)
+    hints, parameters = get_type_hints(function), inspect.signature(function).parameters
+    keys = {name: parameter for name, parameter in parameters.items() if name not in SUPPLIED}
+    place = f"{place}, [{step}]"
+    if strays := [key for key in table if key not in keys and key in run_file_keys()]:
+        raise InputError(
+            f"{place}: '{strays[0]}' is a key of the whole run. Move it above the first [table]."
+        )
+    kinds = [(name, Any if name in STEP_PATHS else hints[name], None) for name in keys]
+    values: Any = checked(make_dataclass(step, kinds), table, place)
+    for name, parameter in keys.items():
+        if parameter.default is parameter.empty and name not in table:
+            raise InputError(f'{place} lacks `{name}`. Add a line such as {name} = "{name}".')
+    shared = ("date_order", "decimal", "period", "jobs", "scheduler")
+    inherited = {name: getattr(settings, name) for name in shared if name in parameters}
+    return inherited | {name: getattr(values, name) for name in table}
+
+
+def _keep(table: pd.DataFrame, path: Path) -> None:
+    # Typed columns, since the run's `decimal` and `date_order` describe the user's files and not ours.
+    path.touch(0o600)
+    table.to_parquet(path, index=False)
+
+
+def last_day_counted(settings: RunSettings) -> date | None:
+    """In a replay, the end of the last period that was over."""
+    if settings.as_of is None and settings.origin is None:
+        return None
+    frequency = calendar.frequency(settings.period)
+    if settings.as_of is None:
+        return calendar.last_day(pd.Period(option_date(settings.origin, "--origin"), frequency))
+    return calendar.last_day(pd.Period(option_date(settings.as_of, "--as-of") + timedelta(1), frequency) - 1)
+
+
+def cohort(settings: RunSettings, options: dict[str, Any], folder: Path) -> Made:
+    count = function_of("cohort")
+    result = count(settings.records, out=folder, **options)
+    through = last_day_counted(settings)
+    if through and result.delay and result.delay.data_through > through:
+        # A replay's delay must not rest on later records.
+        result = count(settings.records, out=folder, **options | {"through": through})
+    _keep(result.counts, folder / "counts.parquet")
+    cautions = [text for text in result.report.banners if text in (*result.problems, *result.notes)]
+    return Made(result.notes, cautions, simulated=result.simulated)
+
+
+def wearables(settings: RunSettings, options: dict[str, Any], folder: Path) -> Made:
+    result = function_of("wearables")(out=folder, **options)
+    failed = len(result.failures)
+    problem = f"{failed:,} of the wearers’ exports could not be read, and their risks are left out."
+    return Made(result.notes, problems=[problem] if failed else [])
+
+
+def risk_predict(settings: RunSettings, options: dict[str, Any], folder: Path) -> Made:
+    from longcast._individual.risk.model import RiskModel
+
+    study = options["study"]
+    if settings.wearables:
+        tables = {name: path for name in ("participants", "symptoms") if (path := find_table(study, name))}
+        study = tables | {
+            name: folder.parent / "wearables" / f"{name}.parquet" for name in ("heart_rate", "steps")
+        }
+    model = RiskModel.load(options["model"])
+    result = function_of("risk_predict")(out=folder, **options | {"study": study, "model": model})
+    _keep(result.risk, folder / "risk.parquet")
+    caution = "The risk model was trained on simulated people, and says nothing about real ones."
+    return Made(result.notes, [caution] if model.simulated else [])
+
+
+def severity_predict(settings: RunSettings, options: dict[str, Any], folder: Path) -> Made:
+    result = function_of("severity_predict")(out=folder, as_of=settings.as_of, **options)
+    _keep(result.severity, folder / "severity.parquet")
+    return Made(result.notes)
+
+
+WORK = {work.__name__: work for work in (cohort, wearables, risk_predict, severity_predict)}

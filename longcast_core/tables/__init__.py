@@ -1,8 +1,0 @@
-"""The one reader: CSV, TSV, Excel, Parquet or a DataFrame in, checked and typed columns out."""
-
-from longcast_core.tables.cells import ROW
-from longcast_core.tables.reader import Rejects, Table, find_table, read_table
-from longcast_core.tables.schema import Column, Schema
-from longcast_core.tables.sources import TableSource
-
-__all__ = ["ROW", "Column", "Rejects", "Schema", "Table", "TableSource", "find_table", "read_table"]
