@@ -20,8 +20,8 @@ lint: .venv/.test
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache
 
-wheel: .venv/.base
-	$(BIN)/python -m pip wheel --quiet --no-deps --wheel-dir dist .
+wheel: .venv/.test
+	$(BIN)/python -m build --outdir dist . >/dev/null
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

@@ -42,7 +42,7 @@ def world_scores(months: int, fall: float, seed: int) -> np.ndarray:
     counts[series] = np.random.default_rng(seed).binomial(counts[series], chances)
     truth = counts["long_covid"].to_numpy().reshape(SITES, -1)[:, months:]
     past = counts[counts["date"] < counts["date"][months]]
-    made = longcast.forecast(past, model=["default", Alone()], new_counts=series, jobs=1).outlook.forecasts
+    made = longcast.forecast(past, model=["default", Alone()], new_counts=series, jobs=1).run.forecasts
     sizes = slice(SMALL_SITES), slice(SMALL_SITES, None)
     return np.array([[scores(each.paths[size], truth[size]) for size in sizes] for each in made.values()])
 

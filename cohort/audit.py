@@ -11,8 +11,9 @@ from ibis.expr.types import BooleanValue, Value
 
 from longcast._cohort import expressions
 from longcast._cohort.stores import FINGERPRINT, RawTable, Store
+from longcast._core.caller import option
 from longcast._core.errors import InputError, listing
-from longcast._core.options import Spelling
+from longcast._core.options import ParseOptions
 from longcast._core.tables import ROW
 
 MAX_REJECTED = 0.02
@@ -39,11 +40,13 @@ class Tally:
 
 
 class Audit:
-    def __init__(self, store: Store, spelling: Spelling, max_rejected: float = MAX_REJECTED) -> None:
+    def __init__(self, store: Store, parsing: ParseOptions, max_rejected: float = MAX_REJECTED) -> None:
         if not 0 <= max_rejected <= 1:
-            raise InputError(f"--max-rejected is {max_rejected}. Give a share from 0 to 1, like 0.05 for 5%.")
+            raise InputError(
+                f"{option('max_rejected')} is {max_rejected}. Give a share from 0 to 1, like 0.05 for 5%."
+            )
         self.store = store
-        self.spelling = spelling
+        self.parsing = parsing
         self.max_rejected = max_rejected
         self.tallies: list[Tally] = []
 
@@ -54,7 +57,7 @@ class Audit:
     def people(self, table: str, raw: RawTable, dates: Sequence[str], wanted: Sequence[str]) -> Table:
         """One row a person, with `person_id` as text. An unreadable date is a fault, but the person stays."""
         dates = [name for name in dates if name in raw.rows.columns]
-        rows = expressions.with_dates(raw.rows, dates, table, self.spelling)
+        rows = expressions.with_dates(raw.rows, dates, table, self.parsing)
         rows = rows.mutate(person_id=expressions.trim(expressions.text(_whole(rows.person_id))).nullif(""))
         wanted = [name for name in wanted if name in rows.columns and name not in dates]
         rows = self._without(table, raw, rows, {"blank person_id": rows.person_id.isnull()})
@@ -86,7 +89,7 @@ class Audit:
     ) -> Table:
         """The sound rows, with `person_id` as text and dates as dates."""
         dates = [dated_by, *(name for name in other_dates if name in raw.rows.columns)]
-        rows = expressions.with_dates(raw.rows, dates, table, self.spelling)
+        rows = expressions.with_dates(raw.rows, dates, table, self.parsing)
         rows = rows.mutate(person_id=expressions.text(_whole(rows.person_id)))
 
         def faults(rows: Table) -> dict[str, BooleanValue]:
@@ -178,7 +181,7 @@ class Audit:
             raise InputError(
                 f"{raw.name}: {min(faulty, total):,} of {total:,} rows are faulty, over the "
                 f"{100 * self.max_rejected:g}% allowed ({'; '.join(map(str, faults))}). "
-                "Correct them, or raise --max-rejected to go on without them."
+                f"Correct them, or raise {option('max_rejected')} to go on without them."
             )
 
 

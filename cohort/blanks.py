@@ -11,6 +11,7 @@ from longcast._cohort.definition import ENCOUNTERS
 from longcast._cohort.gaps import DIAGNOSES, FOLLOW_UP_DAYS, INFECTIONS, Hole
 from longcast._cohort.result import Cohort
 from longcast._core.calendar import day_label, first_days, last_days, period_label
+from longcast._core.caller import option
 from longcast._core.errors import listing
 
 MOST_UNCODED = 0.05
@@ -38,7 +39,7 @@ def blank_the_uncoded(cohort: Cohort, classified: pd.DataFrame) -> None:
         _blank(cohort.counts, CASES)
         cohort.problems.append(
             "Most diagnoses have no ICD-10 code and none is on the code list, so Long COVID cases are left "
-            "blank. Give a list in the records' own codes with --codes, or add OMOP's vocabulary tables."
+            f"blank. Give a list in the records' own codes with {option('codes')}, or add OMOP's vocabulary tables."
         )
     elif uncoded > MOST_UNCODED:
         cohort.cautions.append(
@@ -50,7 +51,7 @@ def blank_the_uncoded(cohort: Cohort, classified: pd.DataFrame) -> None:
         _blank(cohort.counts, f"^(?:{'|'.join(unseen)})")
         cohort.cautions.append(
             f"No diagnosis has a code listed for {listing(unseen)}, and most have no ICD-10 code, so those "
-            "counts are blank. Give the records' own codes for the encounters with --codes."
+            f"counts are blank. Give the records' own codes for the encounters with {option('codes')}."
         )
 
 

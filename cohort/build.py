@@ -19,9 +19,10 @@ from longcast._cohort.records import TABLES, Records, read_records
 from longcast._cohort.result import Background, Cohort
 from longcast._cohort.stores import RecordsSource, open_store
 from longcast._core.calendar import day_label, frequency, last_day, period_label
+from longcast._core.caller import option
 from longcast._core.counts import SIMULATED_DATA
 from longcast._core.errors import FitError, InputError, listing
-from longcast._core.options import PeriodName, Spelling
+from longcast._core.options import ParseOptions, PeriodName
 
 
 @dataclass(frozen=True)
@@ -33,12 +34,12 @@ class Options:
     location: str | None = None
     schema: str | None = None
     max_rejected: float = MAX_REJECTED
-    spelling: Spelling = field(default_factory=Spelling)
+    parsing: ParseOptions = field(default_factory=ParseOptions)
 
 
 def build_cohort(source: RecordsSource, options: Options) -> Cohort:
     with open_store(source, options.schema) as store:
-        audit = Audit(store, options.spelling, options.max_rejected)
+        audit = Audit(store, options.parsing, options.max_rejected)
         records = _read(audit, options)
         locations = series.location_names(records.people) if records.has_locations else {"": ""}
         coverage = find_coverage(records, locations, options.through)
@@ -112,7 +113,7 @@ def _last_complete_period(coverage: Coverage, period: PeriodName) -> tuple[pd.Pe
     if last_day(final) < as_date(coverage.first_infection):
         raise InputError(
             f"The records end on {ends} and their first infection is on {as_date(coverage.first_infection)}, "
-            f"so they cover no whole {period}. Check their dates and --through."
+            f"so they cover no whole {period}. Check their dates and {option('through')}."
         )
     return final, left_out
 
@@ -130,7 +131,7 @@ def _notes(audit: Audit, records: Records, coverage: Coverage, left_out: pd.Peri
     if left_out:
         yield (
             f"The records end on {day_label(as_date(coverage.last))}, so {period_label(left_out)} is left "
-            "out. If they cover all of it, give its last day with --through."
+            f"out. If they cover all of it, give its last day with {option('through')}."
         )
 
 

@@ -13,6 +13,7 @@ from longcast._cohort import expressions
 from longcast._cohort.gaps import ORDINARY, QUIET, Hole, find_holes, pace
 from longcast._cohort.records import Records
 from longcast._core.calendar import SATURDAY, day_label, last_day
+from longcast._core.caller import option
 from longcast._core.errors import InputError
 
 RECENT_DAYS = 28
@@ -137,7 +138,7 @@ def coverage_of(
         doubt = f"The records are too sparse to show their end; their latest date is {stop}."
     if through and busy and expressions.day_number(through) > max(last, days[-1]) + RECENT_DAYS:
         raise InputError(
-            f"--through is {through}, but the diagnoses stop on {as_date(last)}. The time between would "
+            f"{option('through')} is {through}, but the diagnoses stop on {as_date(last)}. The time between would "
             "count as zero. Give an earlier date."
         )
     return Coverage(
@@ -147,7 +148,9 @@ def coverage_of(
         int(infections.index[0]),
         int(infections.index[-1]),
         busy and infections.loc[: first - LATE_DAYS].sum() > MOST_BEFORE * infections.sum(),
-        [f"{doubt} If they end on another day, give it with --through."] if doubt and not through else [],
+        [f"{doubt} If they end on another day, give it with {option('through')}."]
+        if doubt and not through
+        else [],
         int(days[days <= last][-1]),
     )
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass, fields
 from functools import cached_property
 from importlib.resources import as_file, files
 
+from longcast._core.caller import option
 from longcast._core.errors import InputError
 from longcast._core.tables import Column, Schema, Table, TableSource
 
@@ -38,11 +39,13 @@ class Definition:
         for name in (field.name for field in fields(self) if field.type is int):
             value, least = getattr(self, name), int(name == "category_length")
             if not isinstance(value, int) or not least <= value <= MAX_DAYS:
-                option = f"--{name.replace('_', '-')}"
-                raise InputError(f"{option} is {value!r}. Give a whole number from {least} to {MAX_DAYS}.")
+                raise InputError(
+                    f"{option(name)} is {value!r}. Give a whole number from {least} to {MAX_DAYS}."
+                )
         if self.first_day > self.last_day:
             raise InputError(
-                f"--first-day ({self.first_day}) comes after --last-day ({self.last_day}). Swap them."
+                f"{option('first_day')} ({self.first_day}) comes after {option('last_day')} ({self.last_day}). "
+                "Swap them."
             )
 
 

@@ -8,7 +8,7 @@ import pandas as pd
 from ibis import Table
 from ibis.expr.types import BooleanValue, DateValue, IntegerValue, StringValue, Value
 
-from longcast._core.options import Spelling
+from longcast._core.options import ParseOptions
 from longcast._core.tables import Column, Rejects, Schema
 from longcast._core.tables import Table as Reader
 from longcast._core.tables.numbers import BLANK_MARKS, FLAGS
@@ -49,7 +49,7 @@ def flag(cells: Value) -> IntegerValue:
     """1, 0 or null."""
     if cells.type().is_boolean():
         return cells.cast("int32")
-    yes, no = ([spelling for spelling, means in FLAGS.items() if means is value] for value in (True, False))
+    yes, no = ([parsing for parsing, means in FLAGS.items() if means is value] for value in (True, False))
     return ibis.cases((word(cells).isin(yes), 1), (word(cells).isin(no), 0)).cast("int32")
 
 
@@ -70,7 +70,7 @@ def parsed(column: str) -> str:
     return f"_{column}"
 
 
-def with_dates(rows: Table, columns: Sequence[str], table: str, spelling: Spelling) -> Table:
+def with_dates(rows: Table, columns: Sequence[str], table: str, parsing: ParseOptions) -> Table:
     """`rows` with each of these columns as a date too, under its `parsed` name; null where unreadable.
 
     Text is not cast, which PostgreSQL can't do safely. Its distinct spellings, a few thousand at most,
@@ -89,7 +89,7 @@ def with_dates(rows: Table, columns: Sequence[str], table: str, spelling: Spelli
         return cells.re_replace("[T ,]+[0-9]{1,2}:[0-9]{2}.*", "") if clocked else cells
 
     spellings = written.select(written=day_part(written.written)).distinct().drop_null().to_pandas()
-    meanings = _read_dates(spellings["written"].sort_values(ignore_index=True), table, spelling)
+    meanings = _read_dates(spellings["written"].sort_values(ignore_index=True), table, parsing)
     for name in spelt:
         lookup = meanings.view()
         rows = rows.left_join(lookup, day_part(text(rows[name])) == lookup["_written"]).select(
@@ -98,10 +98,10 @@ def with_dates(rows: Table, columns: Sequence[str], table: str, spelling: Spelli
     return rows
 
 
-def _read_dates(written: pd.Series, table: str, spelling: Spelling) -> Table:
+def _read_dates(written: pd.Series, table: str, parsing: ParseOptions) -> Table:
     schema = Schema(table, (Column("written", "raw"), Column("meant", "date")))
     frame = pd.DataFrame({"written": written, "meant": written}, dtype="string")
-    read = next(Reader(frame, schema, spelling).scan(rejects=Rejects())).select(["written", "meant"])
+    read = next(Reader(frame, schema, parsing).scan(rejects=Rejects())).select(["written", "meant"])
     return ibis.memtable(
         read.rename_columns(["_written", "_meant"]), schema={"_written": "string", "_meant": "date"}
     )

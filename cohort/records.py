@@ -12,6 +12,7 @@ from longcast._cohort import expressions
 from longcast._cohort.audit import Audit
 from longcast._cohort.definition import codes_in, slug
 from longcast._cohort.stores import RawTable
+from longcast._core.caller import option
 from longcast._core.errors import InputError, listing, suggestion
 from longcast._core.tables.schema import header_key
 
@@ -76,8 +77,10 @@ def read_records(audit: Audit, by: Sequence[str], location: str | None) -> Recor
     # Without birth dates, the people's own age groups serve.
     usual = [*PERSON_FACTORS, *INFECTION_FLAGS, *([] if "birth_date" in of_people else ["age_group"])]
     by = [name for name in by if slug(name) != "age_group" or "birth_date" not in of_people]
-    named = [named_column(name, "--by", [*of_people, *of_infections], "people or infections") for name in by]
-    place = named_column(location, "--location", of_people, "people") if location else "location"
+    named = [
+        named_column(name, option("by"), [*of_people, *of_infections], "people or infections") for name in by
+    ]
+    place = named_column(location, option("location"), of_people, "people") if location else "location"
     extra = [name for name in dict.fromkeys(named) if name in of_infections and name not in INFECTION_FLAGS]
     factors = [
         name

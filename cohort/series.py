@@ -15,6 +15,7 @@ from longcast._cohort.query import Rule, factors_of
 from longcast._cohort.records import factor_column
 from longcast._cohort.strata import MAX_LEVELS, UNKNOWN, level_name, ordered_factors, ordered_levels
 from longcast._core.calendar import first_days, last_days, table_dates
+from longcast._core.caller import option
 from longcast._core.counts.places import place_key
 from longcast._core.errors import InputError
 
@@ -66,7 +67,8 @@ def location_names(people: Table) -> dict[str, str]:
     written = counted.limit(MAX_LOCATIONS + 1).to_pandas()
     if len(written) > MAX_LOCATIONS:
         raise InputError(
-            f"The people have over {MAX_LOCATIONS:,} locations, the limit. Name a coarser column with --location."
+            f"The people have over {MAX_LOCATIONS:,} locations, the limit. Name a coarser column with "
+            f"{option('location')}."
         )
     by_use = written.sort_values(["people", "location"])["location"]
     tidy = {text: " ".join(text.split()) or UNKNOWN for text in by_use}
@@ -92,7 +94,7 @@ def _by_stratum(infections: Table, *keys: str) -> pd.DataFrame:
     strata = levels.group_by(*keys, "factor", level=_.level.fill_null(""))
     fetched = strata.aggregate(infections=_.infections.sum()).to_pandas()
     spellings = fetched[["factor", "level"]].drop_duplicates()
-    spellings["named"] = [level_name(*spelling) for spelling in spellings.itertuples(index=False)]
+    spellings["named"] = [level_name(*parsing) for parsing in spellings.itertuples(index=False)]
     for factor, levels in spellings.groupby("factor")["named"].nunique().items():
         if levels > MAX_LEVELS:
             raise InputError(

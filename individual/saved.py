@@ -17,6 +17,7 @@ from typing import Any
 
 import numpy as np
 
+from longcast._core.caller import option
 from longcast._core.errors import InputError
 
 FORMAT_VERSION = 1
@@ -76,7 +77,9 @@ def refuse_other_model(out: str | os.PathLike[str] | None, kind: str) -> None:
     except (OSError, ValueError, LookupError, TypeError):
         return
     if held != kind:
-        raise InputError(f"{out} holds a {held} model, which would be overwritten. Choose another --out.")
+        raise InputError(
+            f"{out} holds a {held} model, which would be overwritten. Choose another {option('out')}."
+        )
 
 
 def load_model(folder: str | os.PathLike[str], kind: str) -> SavedModel:

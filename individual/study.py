@@ -16,7 +16,7 @@ import pyarrow.compute as pc
 
 from longcast._core import schemas
 from longcast._core.errors import InputError, listing
-from longcast._core.options import Spelling
+from longcast._core.options import ParseOptions
 from longcast._core.tables import Schema, Table, TableSource, find_table
 from longcast._core.tables.convert import TYPES
 
@@ -48,14 +48,14 @@ class Readings:
 class Study:
     """Tables are asked for by schema. `notes` gathers what was skipped in reading them."""
 
-    def __init__(self, source: StudySource, spelling: Spelling | None = None) -> None:
+    def __init__(self, source: StudySource, parsing: ParseOptions | None = None) -> None:
         if not isinstance(source, str | os.PathLike | Mapping):
             raise InputError(
                 f"A study must be a folder or a mapping of named tables, not {type(source).__name__}."
             )
         self.source = source if isinstance(source, Mapping) else Path(source)
         self.name = "the study" if isinstance(source, Mapping) else str(source)
-        self.spelling = spelling
+        self.parsing = parsing
         self.notes: list[str] = []
 
     def _find(self, schema: Schema) -> TableSource | None:
@@ -74,7 +74,7 @@ class Study:
                 f"There is no {schema.name} table in {self.name}. Add one, such as {schema.name}.csv, "
                 f"with the columns {columns}."
             )
-        return Table(source, schema, self.spelling)
+        return Table(source, schema, self.parsing)
 
     def read(self, schema: Schema, may_be_empty: bool = False) -> pd.DataFrame:
         """The whole table, indexed by row number."""

@@ -1,3 +1,12 @@
+from . import models as models
+from ._core.delay import Delay as Delay
+from ._core.delay import read_delay as read_delay
+from ._core.errors import FitError as FitError
+from ._core.errors import InputError as InputError
+from ._forecasting.history import History as History
+from ._forecasting.model import Model as Model
+from ._forecasting.model import Sample as Sample
+from ._forecasting.models.ensemble import Ensemble as Ensemble
 from .api.backtest import BacktestResult as BacktestResult
 from .api.backtest import backtest as backtest
 from .api.cohort import CohortResult as CohortResult
@@ -5,8 +14,9 @@ from .api.cohort import cohort as cohort
 from .api.compare import CompareResult as CompareResult
 from .api.compare import compare as compare
 from .api.demo import demo as demo
-from .api.forecast import ForecastResult as ForecastResult
 from .api.forecast import forecast as forecast
+from .api.forecast_result import ForecastResult as ForecastResult
+from .api.result import Result as Result
 from .api.risk import RiskEvaluation as RiskEvaluation
 from .api.risk import RiskPrediction as RiskPrediction
 from .api.risk import RiskTraining as RiskTraining
@@ -31,13 +41,7 @@ from .api.triage import TriageTraining as TriageTraining
 from .api.triage import triage_evaluate as triage_evaluate
 from .api.triage import triage_rank as triage_rank
 from .api.triage import triage_train as triage_train
-from .api.vocabulary import Delay as Delay
-from .api.vocabulary import Ensemble as Ensemble
-from .api.vocabulary import FitError as FitError
-from .api.vocabulary import History as History
-from .api.vocabulary import InputError as InputError
-from .api.vocabulary import Model as Model
-from .api.vocabulary import Sample as Sample
-from .api.vocabulary import read_delay as read_delay
 from .api.wearables import WearableTables as WearableTables
 from .api.wearables import wearables as wearables
+
+__version__: str

@@ -7,8 +7,17 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+from longcast._core.caller import Caller, called_by
+
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=50)
 settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def flags_in_messages():
+    """Have messages spell options as flags. test_options.py covers keywords and keys."""
+    with called_by(Caller(on_command_line=True)):
+        yield
 
 
 @pytest.fixture(scope="session")

@@ -17,6 +17,7 @@ from longcast._cohort.query import Rule
 from longcast._cohort.records import Records, distinct_codes, factor_column, named_column
 from longcast._cohort.stores import RawTable
 from longcast._cohort.strata import LEVELS
+from longcast._core.caller import option
 from longcast._core.tables import ROW
 
 SEXES = {8532: "female", 8507: "male"}
@@ -95,9 +96,11 @@ def _people(audit: Audit, by: Sequence[str], location: str | None) -> tuple[Tabl
     raw = audit.store.open("person", ["person_id"], usual, others=bool(by or location))
     derived = set(LEVELS) - {"rank"}
     named = [
-        named_column(name, "--by", raw.rows.columns, "person") for name in by if slug(name) not in derived
+        named_column(name, option("by"), raw.rows.columns, "person")
+        for name in by
+        if slug(name) not in derived
     ]
-    place = location and named_column(location, "--location", raw.rows.columns, "person")
+    place = location and named_column(location, option("location"), raw.rows.columns, "person")
     rows = audit.people("person", raw, [], [*usual, *named, *filter(None, [place])])
     where = expressions.text(rows[place]) if place else ibis.null("string")
     if not place and "location_id" in rows.columns and audit.store.has("location"):

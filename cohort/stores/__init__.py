@@ -11,6 +11,7 @@ from ibis import BaseBackend
 from longcast._cohort.stores.base import FINGERPRINT, RawTable, Store
 from longcast._cohort.stores.databases import DatabaseStore, connect, is_address, without_password
 from longcast._cohort.stores.files import file_store
+from longcast._core.caller import option
 from longcast._core.errors import InputError
 from longcast._core.tables import TableSource
 
@@ -28,7 +29,9 @@ def open_store(records: RecordsSource, schema: str | None = None) -> Iterator[St
         with connect(os.fspath(records), schema) as store:
             yield store
     elif schema:
-        raise InputError("--schema names a schema in a database, and these records are files. Leave it out.")
+        raise InputError(
+            f"{option('schema')} names a schema in a database, and these records are files. Leave it out."
+        )
     elif isinstance(records, str | os.PathLike | Mapping):
         with file_store(records if isinstance(records, Mapping) else Path(records)) as store:
             yield store

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from longcast._core import calendar
+from longcast._core.caller import option
 from longcast._core.counts import ALL, Counts
 from longcast._core.errors import FitError, InputError
 from longcast._core.options import Workers
@@ -47,7 +48,9 @@ class Outcomes:
     def reported(cls, task: Task, counts: Counts) -> "Outcomes":
         """The target in `counts`, less the periods that the user says are still filling in."""
         if task.archive.target is None:
-            raise InputError("There are no outcomes to score against. Name their column with --target.")
+            raise InputError(
+                f"There are no outcomes to score against. Name their column with {option('target')}."
+            )
         values = task.reported_target(counts)
         known = np.flatnonzero(np.isfinite(values).any(axis=0))
         if task.incomplete and len(known):
@@ -214,7 +217,8 @@ def run_backtest(
     if size > MAX_FORECASTS:
         raise InputError(
             f"This backtest would hold {size:,} forecasts, and the limit is {MAX_FORECASTS:,}. Run fewer "
-            "models, a later --first-origin or a larger --step, or pick locations with --only."
+            f"models, a later {option('first_origin')} or a larger {option('step')}, or pick locations with "
+            f"{option('only')}."
         )
     work = partial(_replay_origin, task, models, gap, outcomes.locations)
     is_long = fits >= MANY_FITS and len(origins) > FEW_ORIGINS
@@ -246,7 +250,9 @@ def _release_notes(task: Task, latest: Counts) -> list[str]:
         "Each forecast saw the release that existed on its as-of date. Outcomes are from the latest release."
     ]
     if latest.growth.max(initial=0) > STILL_FILLING and not task.incomplete:
-        notes.append("The latest outcomes are still filling in. --incomplete N leaves the last N unscored.")
+        notes.append(
+            f"The latest outcomes are still filling in. {option('incomplete')} N leaves the last N unscored."
+        )
     return notes
 
 
@@ -258,16 +264,17 @@ def choose_origins(
     if len(known) < 3:
         raise InputError(
             f"A backtest needs at least 3 complete {calendar.period_name(known)}s of '{task.archive.target}', "
-            f"and there are {len(known)}. Give a longer series, or check --since and --incomplete."
+            f"and there are {len(known)}. Give a longer series, or check {option('since')} and {option('incomplete')}."
         )
     span = f"'{task.archive.target}' is known {calendar.span_label(known[0], known[-1])}"
     last = known[-1] - 1 if last is None else min(last, known[-1])
     if last < known[0] or (first is not None and first >= known[-1]):
         raise InputError(
-            f"No origin has both a past and an outcome: {span}. Change --first-origin or --last-origin."
+            f"No origin has both a past and an outcome: {span}. Change {option('first_origin')} or "
+            f"{option('last_origin')}."
         )
     if first is not None and first > last:
-        raise InputError("--first-origin comes after --last-origin. Swap them.")
+        raise InputError(f"{option('first_origin')} comes after {option('last_origin')}. Swap them.")
     if first is not None:
         return pd.period_range(first, last)[::step]
     earliest = max([known[min(USUAL_HISTORY, len(known)) - 1], *_first_released(task, gap)])

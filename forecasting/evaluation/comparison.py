@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from longcast._core import calendar
+from longcast._core.caller import option
 from longcast._core.errors import FitError, InputError, MissingExtraError, listing
 from longcast._core.options import Workers
 from longcast._core.parallel import Progress, parallel_map
@@ -105,8 +106,9 @@ def _held_out_panels(task: Task, known: pd.PeriodIndex) -> list[Panel]:
     training = int((known <= known[-1] - task.horizon).sum()) if len(known) else 0
     if training < FEWEST_PERIODS:
         raise InputError(
-            f"The comparison holds out the last {task.horizon} {unit}s of '{target}' and needs {FEWEST_PERIODS} "
-            f"before them; there are {training}. Give a longer series or a shorter --horizon, or check --since."
+            f"The comparison holds out the last {task.horizon} {unit}s of '{target}' and needs "
+            f"{FEWEST_PERIODS} before them; there are {training}. Give a longer series or a shorter "
+            f"{option('horizon')}, or check {option('since')}."
         )
     origins = pd.period_range(end=known[-1] - 1, periods=task.horizon)
     task.check_as_of(calendar.last_day(origins[0]))
@@ -115,7 +117,7 @@ def _held_out_panels(task: Task, known: pd.PeriodIndex) -> list[Panel]:
     except InputError as error:
         raise InputError(
             f"No release of the counts was out by the end of {calendar.period_label(origins[0])}, where training "
-            "ends. Give a shorter --horizon, or only the latest release without its as_of column."
+            f"ends. Give a shorter {option('horizon')}, or only the latest release without its as_of column."
         ) from error
 
 
@@ -128,7 +130,8 @@ def run_comparison(
     if size > MAX_SIZE:
         raise InputError(
             f"{len(design.variants):,} variants × {len(task.archive.locations):,} locations × {task.horizon} "
-            f"held-out periods is over the limit of {MAX_SIZE:,}. Pick locations with --only, or fewer with --lag."
+            f"held-out periods is over the limit of {MAX_SIZE:,}. Pick locations with {option('only')}, or "
+            f"fewer with {option('lag')}."
         )
     panels, workers = _held_out_panels(task, outcomes.known), workers or Workers()
     work = partial(_compare_at, design, task.seed, outcomes.locations)

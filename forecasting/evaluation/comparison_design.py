@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
+from longcast._core.caller import option
 from longcast._core.counts import CASES, Archive
 from longcast._core.errors import InputError, listing
 from longcast._forecasting.model import Model
@@ -56,7 +57,7 @@ class ComparisonDesign:
 def check_grid(sets: Mapping[str, Sequence[str]], lags: Sequence[int]) -> None:
     for lag in lags:
         if not 0 <= lag <= MAX_LAG:
-            raise InputError(f"--lag is {lag}. It must be from 0 to {MAX_LAG}.")
+            raise InputError(f"{option('lag')} is {lag}. It must be from 0 to {MAX_LAG}.")
     for name, columns in sets.items():
         if not columns:
             raise InputError(f"The covariate set '{name}' is empty. List its columns, or remove it.")
@@ -66,7 +67,7 @@ def _unusable(baseline: Model, archive: Archive) -> str | None:
     if isinstance(baseline, Flat):
         return None
     if not archive.driver:
-        return f"there is no column {CASES}, and no --driver"
+        return f"there is no column {CASES}, and no {option('driver')}"
     if not archive.driver_counts_people:
         return f"{archive.driver} does not count each location's own cases"
     if baseline.columns() and not matching(STRATA, archive.series):

@@ -10,6 +10,7 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
+from longcast._core.caller import option
 from longcast._core.counts import ALL
 from longcast._core.errors import InputError, listing, suggestion
 from longcast._forecasting.evaluation.quantiles import Quantiles, group_numbers
@@ -48,7 +49,9 @@ def bias(forecasts: Quantiles, observed: np.ndarray) -> np.ndarray:
 def covered(forecasts: Quantiles, observed: np.ndarray, percent: float) -> np.ndarray:
     """1 where the central interval holds the outcome, ends included; NaN without that interval."""
     if not 0 < percent < 100:
-        raise InputError(f"--coverage is {percent:g}. Give a percentage above 0 and below 100, such as 80.")
+        raise InputError(
+            f"{option('coverage')} is {percent:g}. Give a percentage above 0 and below 100, such as 80."
+        )
     lower, upper = forecasts.at(0.5 - percent / 200), forecasts.at(0.5 + percent / 200)
     return np.where(np.isnan(lower + upper + observed), np.nan, (lower <= observed) & (observed <= upper))
 
@@ -60,7 +63,7 @@ def grouping(by: Sequence[str], columns: Sequence[str]) -> list[str]:
         if name not in columns:
             known = [column for column in columns if column not in ("model_id", "target")]
             raise InputError(
-                f"--by: there is no '{name}'.{suggestion(name, known)} Choose from {listing(known)}."
+                f"{option('by')}: there is no '{name}'.{suggestion(name, known)} Choose from {listing(known)}."
             )
     return [name for name in dict.fromkeys(names) if name != "model_id"]
 

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from longcast._core import calendar
+from longcast._core.caller import option
 from longcast._core.counts import Archive, Counts
 from longcast._core.delay import Delay
 from longcast._core.errors import InputError, counted, listing
@@ -57,7 +58,8 @@ class Task:
         if length < 1 or (as_of and as_of < calendar.last_day(origin)):
             raise InputError(
                 f"The origin, {calendar.period_label(origin)}, must be over by the as-of date, and the data "
-                f"start with {calendar.period_label(counts.periods[0])}. Change --origin or --as-of."
+                f"start with {calendar.period_label(counts.periods[0])}. Change {option('origin')} or "
+                f"{option('as_of')}."
             )
         builder = _Builder(self, counts, length)
         risks = risk_trends(self.risk, counts, length + self.horizon, as_of, self.seed) if self.risk else {}
@@ -84,7 +86,7 @@ class Task:
         through = self.delay.data_through if self.delay else None
         if as_of and through and through > as_of:
             raise InputError(
-                f"--delay was fitted on records through {through}, so a forecast as of {as_of} would see the "
+                f"{option('delay')} was fitted on records through {through}, so a forecast as of {as_of} would see the "
                 "future. Start later, or fit the delay on earlier records."
             )
 
@@ -103,7 +105,7 @@ class Task:
             raise InputError(
                 f"'{lead}' has no complete {calendar.period_name(counts.periods)}"
                 f"{f' since {self.since}' if self.since else ''}. A missing row or a blank is unknown, so "
-                "write 0 for days without any; or check --since and --as-of."
+                f"write 0 for days without any; or check {option('since')} and {option('as_of')}."
             )
         return counts.periods[known][-1]
 
@@ -225,19 +227,19 @@ class _Builder:
         elif anomalies.ends_in_a_leap(target, driver, self.year):
             self.alerts[
                 f"{name} ends with a rise far larger than it usually moves, and the forecast follows it. If that "
-                "is a backlog or a slip, correct it or pass --incomplete 1."
+                f"is a backlog or a slip, correct it or pass {option('incomplete', 1)}."
             ].append(location)
         if not self.task.since and (start := anomalies.level_change(target, driver, self.year)) is not None:
             target[:start] = np.nan
             self.remarks[
                 f"{name} changes level suddenly in {self.label(start)}, as when coding begins or changes. "
-                "Earlier values were left out of the fit; --since sets the start yourself."
+                f"Earlier values were left out of the fit; {option('since')} sets the start yourself."
             ].append(location)
         end = int(np.flatnonzero(np.isfinite(target))[-1]) + 1
         if self.length - end > self.year:
             self.unusable[location] = (
                 f"{name} stops with {self.label(end - 1)}, over a year before the origin. "
-                "If the location has closed, name it with --closed"
+                f"If the location has closed, name it with {option('closed')}"
             )
             return None
         return end

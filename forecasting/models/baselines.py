@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from longcast._core.calendar import PERIODS_PER_YEAR
+from longcast._core.caller import option
 from longcast._core.counts import CASES
 from longcast._core.delay import Delay, published_delay
 from longcast._core.errors import FitError, counted, listing
@@ -45,7 +46,7 @@ class Baseline(Model):
 
     def sample(self, history: History, random: np.random.Generator) -> Sample:
         if history.driver is None:
-            raise FitError(f"it needs cases: add {CASES}, or name a --driver")
+            raise FitError(f"it needs cases: add {CASES}, or name a {option('driver')}")
         if not history.driver_counts_people:
             raise FitError(
                 "it needs a driver that counts this location's cases, not a rate or a wider area's"

@@ -7,8 +7,9 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from longcast._core.caller import option
 from longcast._core.errors import InputError
-from longcast._core.options import Spelling
+from longcast._core.options import ParseOptions
 from longcast._core.tables import Column, Rejects, Schema, Table
 from longcast._individual.devices.apple_xml import read_records
 from longcast._individual.devices.files import File
@@ -55,7 +56,7 @@ def read_apple(file: File, context: Context) -> Iterator[Batch]:
     if context.zone is None:
         context.notes.append(
             "Apple writes every time at the UTC offset of the day of export, so times from the other side "
-            "of a clock change are an hour out. Pass --timezone to put them right."
+            f"of a clock change are an hour out. Pass {option('timezone')} to put them right."
         )
 
 
@@ -87,7 +88,7 @@ def _typed(block: dict[str, pa.Array], file: File) -> tuple[np.ndarray, np.ndarr
     cells = {name: pc.utf8_slice_codeunits(block[name], 0, -_OFFSET_CHARACTERS) for name in _CELLS.names[:2]}
     frame = pa.table({**cells, "value": block["value"]}).to_pandas(types_mapper=pd.ArrowDtype)
     rejects = Rejects()
-    (typed,) = Table(frame, _CELLS, Spelling(decimal="point")).scan(rejects=rejects)
+    (typed,) = Table(frame, _CELLS, ParseOptions(decimal="point")).scan(rejects=rejects)
     for reason, rows in rejects.rows.items():
         record = {name: block[name][rows[0] - 1].as_py() for name in ("type", "startDate")}
         raise InputError(

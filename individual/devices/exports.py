@@ -9,8 +9,9 @@ from zoneinfo import ZoneInfo
 
 import numpy as np
 
+from longcast._core.caller import option
 from longcast._core.errors import InputError, counted, listing
-from longcast._core.options import Spelling
+from longcast._core.options import ParseOptions
 from longcast._individual.devices import files
 from longcast._individual.devices.formats import KNOWN_SUFFIXES, TABLE_SUFFIXES, read_files
 from longcast._individual.devices.names import TAKEOUT_PART, holds_readings, person_of_entry
@@ -83,11 +84,11 @@ def find_exports(path: Path, person: str | None, skipped: Path | None = None) ->
     return [Export(tuple(paths), name) for name, paths in by_person.items()]
 
 
-def sort_export(job: tuple[Export, Path, ZoneInfo | None], spelling: Spelling) -> Sorted:
+def sort_export(job: tuple[Export, Path, ZoneInfo | None], parsing: ParseOptions) -> Sorted:
     """Read an export into a new scratch folder. A broken one leaves nothing but the reason."""
     export, folder, zone = job
     folder.mkdir()
-    context = Context(folder, zone, spelling)
+    context = Context(folder, zone, parsing)
     try:
         with files.opened(export.paths) as found:
             found = with_owners(found, export.paths[0].parent, export.person)
@@ -132,8 +133,8 @@ def _spill(
         for person, found in _split(batch, kept):
             if person is None and export.person is None:
                 raise InputError(
-                    f"{export}: nothing says whose export this is. Pass --person ID or, for several people, "
-                    "name a folder with one export each, called after its owner."
+                    f"{export}: nothing says whose export this is. Pass {option('person', 'ID')} or, for "
+                    "several people, name a folder with one export each, called after its owner."
                 )
             holding = holdings.setdefault(person, Holding(f"{context.scratch}/{len(holdings)}-"))
             holding.readings += len(found)
@@ -195,9 +196,9 @@ def _by_person(holdings: dict[str | None, Holding], export: Export) -> dict[str,
     if export.chosen and named:
         if export.person not in named:
             raise InputError(
-                f"{export} holds {counted(len(named), 'person', 'people')}, and none is '{export.person}'. Name one "
-                "of them, or leave out --person to take them all. To rename a table's only person, put it in a "
-                "folder with the new name."
+                f"{export} holds {counted(len(named), 'person', 'people')}, and none is '{export.person}'. "
+                f"Name one of them, or leave out {option('person')} to take them all. To rename a table's only "
+                "person, put it in a folder with the new name."
             )
         return {export.person: named[export.person]}
     return named

@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from itertools import repeat
 
+from longcast._core.caller import option
 from longcast._core.errors import InputError, listing
 from longcast._core.tables.sources import SUFFIXES
 from longcast._individual.devices.apple import read_apple
@@ -84,5 +85,5 @@ def _refuse_several_apple_exports(files: Sequence[File]) -> None:
     if len({file.size for file in files}) > 1:
         raise InputError(
             f"{listing(files, 3)} are different Apple exports, and would be mixed as one person's. Keep the "
-            "newest or, if they are several people's, give each a folder of its own and leave out --person."
+            f"newest or, if they are several people's, give each a folder of its own and leave out {option('person')}."
         )

@@ -6,6 +6,7 @@ from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
 
+from longcast._core.caller import option
 from longcast._core.errors import InputError, listing
 from longcast._individual.devices.files import File
 from longcast._individual.devices.names import TAKEOUT_PART, is_vendors, person_before_measure, stem
@@ -79,11 +80,11 @@ def refuse_mixing(export: object, owners: Collection[frozenset[str]], person: st
         differing = sorted(names - frozenset.intersection(*filter(None, owners)))
         raise InputError(
             f"{export} has readings under {listing(differing)}, which may be different people. If they are, "
-            "name the folder that holds them, with one of them or none as --person. If they are one person's, "
-            "put them in one folder, or in folders named by date or device."
+            f"name the folder that holds them, with one of them or none as {option('person')}. If they are one "
+            "person's, put them in one folder, or in folders named by date or device."
         )
     if person and person not in names and (others := [name for name in names if same_scheme(name, person)]):
         raise InputError(
             f"{export} has readings under {listing(sorted(others))}, and none under '{person}'. "
-            "Correct --person, or rename that folder or file."
+            f"Correct {option('person')}, or rename that folder or file."
         )

@@ -13,8 +13,9 @@ import pandas as pd
 import pyarrow as pa
 from numpy.typing import ArrayLike
 
+from longcast._core.caller import option
 from longcast._core.errors import InputError, suggestion
-from longcast._core.options import Spelling
+from longcast._core.options import ParseOptions
 
 MINUTE, HOUR, DAY = 60, 3_600, 86_400
 # Sleep that ends after 18:00 belongs to the night that ends the next morning.
@@ -65,7 +66,7 @@ class Context:
 
     scratch: Path
     zone: ZoneInfo | None = None
-    spelling: Spelling = field(default_factory=Spelling)
+    parsing: ParseOptions = field(default_factory=ParseOptions)
     notes: list[str] = field(default_factory=list)
 
     def needed_zone(self, name: str) -> ZoneInfo:
@@ -77,7 +78,7 @@ class Context:
 def zone_needed(name: str) -> InputError:
     return InputError(
         f"{name} gives its times in UTC, and the study needs the wearer's clock. "
-        "Name their time zone, like --timezone America/Chicago."
+        f"Name their time zone, like {option('timezone')} America/Chicago."
     )
 
 

@@ -55,13 +55,13 @@ def read_device_table(file: File, context: Context) -> Iterator[Batch]:
 
 
 def _read(path: Path, file: File, context: Context) -> Iterator[Batch]:
-    table = Table(path, _KNOWN, context.spelling)
+    table = Table(path, _KNOWN, context.parsing)
     layout = _layout(table, file)
     if layout is None:
         context.notes.append(f"{file} was not read: it is not a table that Longcast takes from a device.")
         return
-    if layout.month_first and not context.spelling.date_order:
-        table.spelling = replace(context.spelling, date_order="mdy")
+    if layout.month_first and not context.parsing.date_order:
+        table.parsing = replace(context.parsing, date_order="mdy")
     table.takes_utc = context.zone is not None
     rejects, rows = Rejects() if layout.stray_text else None, 0
     for cells in table.scan(_schema(layout, table), rejects):

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from longcast._core import schemas
+from longcast._core.caller import option
 from longcast._core.errors import InputError
 from longcast._core.options import Workers
 from longcast._core.parallel import Progress, parallel_map
@@ -148,7 +149,7 @@ def _readings(study: Study, people: pd.Index, how: Extraction) -> Iterator[tuple
     if not how.resting and study.has(schemas.HEART_RATE) and not study.has(schemas.STEPS):
         raise InputError(
             f"There is no steps table in {study.name}, so rest can't be told from activity. Add one with "
-            "person_id, time and steps, or pass --resting if the heart rates were all taken at rest."
+            f"person_id, time and steps, or pass {option('resting')} if the heart rates were all taken at rest."
         )
     return study.readings(
         [schemas.HEART_RATE] if how.resting else [schemas.HEART_RATE, schemas.STEPS], people

@@ -7,6 +7,7 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
+from longcast._core.caller import option
 from longcast._core.errors import InputError
 from longcast._core.options import Workers
 from longcast._core.parallel import parallel_map
@@ -76,7 +77,7 @@ def make_plan(dataset: Dataset, choice: FeatureChoice, seed: int, workers: Worke
     labels, fewest = dataset.labels, FEWEST_PER_LABEL_TO_SELECT if choice == "select" else FEWEST_PER_LABEL
     if rarer_label(labels) < fewest:
         raise InputError(
-            f"With --features {choice}, {fewest} people with Long COVID and {fewest} without are needed, and "
+            f"With {option('features', choice)}, {fewest} people with Long COVID and {fewest} without are needed, and "
             f"{labels.sum():,} and {(~labels).sum():,} can be used ({len(dataset.left_out):,} were left out). "
             "Add more people."
         )

@@ -14,7 +14,7 @@ from pathlib import Path
 import pandas as pd
 
 from longcast._core.errors import InputError
-from longcast._core.options import Spelling
+from longcast._core.options import ParseOptions
 from longcast._core.tables import Column, Schema, read_table
 from longcast._individual.risk.symptoms import FEATURE_PHASES, named
 from longcast._individual.study import Readings, Study
@@ -61,7 +61,7 @@ def readings(study: Study, people: Iterable[str]) -> Iterator[tuple[str, list[Re
     folder = Path(study.name)
     unpacked = {path.name: path for path in sorted(folder.rglob("*_hr.csv"))}
     if unpacked:
-        yield from ((person, [_read(unpacked.get(f"{person}_hr.csv"), study.spelling)]) for person in people)
+        yield from ((person, [_read(unpacked.get(f"{person}_hr.csv"), study.parsing)]) for person in people)
         return
     path = folder / "RHR_Data.zip"
     try:
@@ -69,28 +69,28 @@ def readings(study: Study, people: Iterable[str]) -> Iterator[tuple[str, list[Re
             members = {Path(member.filename).name: member for member in archive.infolist()}
             for person in people:
                 member = members.get(f"{person}_hr.csv")
-                yield person, [_read_member(archive, member, Path(scratch, "hr.csv"), study.spelling)]
+                yield person, [_read_member(archive, member, Path(scratch, "hr.csv"), study.parsing)]
     except (OSError, EOFError, zipfile.BadZipFile, zlib.error) as error:
         raise InputError(f"{path} can't be read ({error}). Download it again into that folder.") from error
 
 
 def _read_member(
-    archive: zipfile.ZipFile, member: zipfile.ZipInfo | None, scratch: Path, spelling: Spelling | None
+    archive: zipfile.ZipFile, member: zipfile.ZipInfo | None, scratch: Path, parsing: ParseOptions | None
 ) -> Readings:
     if member is None:
-        return _read(None, spelling)
+        return _read(None, parsing)
     place = f"{archive.filename}, {member.filename}"
     if member.file_size > MOST_FILE_BYTES:
         raise InputError(f"{place} unpacks to over 1 GB, the limit for one person. Is it the right file?")
     with archive.open(member) as packed, scratch.open("wb") as file:
         shutil.copyfileobj(packed, file)
     try:
-        return _read(scratch, spelling)
+        return _read(scratch, parsing)
     except InputError as error:
         raise InputError(str(error).replace(str(scratch), place)) from error
 
 
-def _read(path: Path | None, spelling: Spelling | None) -> Readings:
-    rows = read_table(path, HEART_RATE, spelling) if path else pd.DataFrame(columns=HEART_RATE.names)
+def _read(path: Path | None, parsing: ParseOptions | None) -> Readings:
+    rows = read_table(path, HEART_RATE, parsing) if path else pd.DataFrame(columns=HEART_RATE.names)
     rows = rows.dropna()
     return Readings.ordered(rows["datetime"].to_numpy("datetime64[ms]"), rows["heartrate"].to_numpy(float))

@@ -11,6 +11,7 @@ import transformers
 from safetensors import SafetensorError
 from torch.nn.utils.rnn import pad_sequence
 
+from longcast._core.caller import option
 from longcast._core.errors import InputError
 from longcast._core.parallel import Progress
 
@@ -102,7 +103,7 @@ def load_backbone(name: str, *, trainable: bool = False) -> Backbone:
     except (OSError, ValueError, RuntimeError, SafetensorError) as error:
         raise InputError(
             f"Can't load the backbone {name}: {str(error).strip().splitlines()[0].rstrip('.')}. "
-            "Give --backbone a Hugging Face name, or a folder with a tokenizer and safetensors weights."
+            f"Give {option('backbone')} a Hugging Face name, or a folder with a tokenizer and safetensors weights."
         ) from error
     model = model.get_encoder() if model.config.is_encoder_decoder else model
     model.config.use_cache = False

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
+from longcast._core.caller import option
 from longcast._core.errors import InputError
 from longcast._core.tables.schema import Kind
 from longcast._individual.severity.boosting import fit_boosted
@@ -75,7 +76,7 @@ def unseen_pairs(study: Study, model: SeverityModel) -> Pairs:
     if seen.all():
         raise InputError(
             f"The model was trained on everyone in {study.name}, so testing it there would flatter it. "
-            "Name a study of other people, or leave out --model to validate on five splits."
+            f"Name a study of other people, or leave out {option('model')} to validate on five splits."
         )
     if seen.any():
         study.notes.append(f"Left out: {people[seen].nunique():,} people whom the model was trained on.")

@@ -8,6 +8,7 @@ from collections.abc import Mapping, Sequence
 import pandas as pd
 
 from longcast._core import schemas
+from longcast._core.caller import option
 from longcast._core.errors import InputError, listing
 from longcast._core.tables import Column, Schema, Table
 from longcast._core.tables.numbers import BLANK_MARKS, FLAGS
@@ -54,14 +55,16 @@ def choose_history(study: Study, named: Sequence[str]) -> dict[str, Kind]:
         at = table.position(name)
         if at is None or header_key(name) in {"personid", "infectiondate"}:
             others = [header for header in table.headers if header_key(header) not in _NOT_HISTORY]
-            raise InputError(f"--history {name}: name another column of {table.name}: {listing(others, 12)}.")
+            raise InputError(
+                f"{option('history', name)}: name another column of {table.name}: {listing(others, 12)}."
+            )
         names.setdefault(at, plain_name(table.headers[at]))
     unused = [
         h for at, h in enumerate(table.headers) if at not in names and header_key(h) not in _NOT_HISTORY
     ]
     if unused:
         study.notes.append(
-            f"Not used: the participants' {listing(unused)}. Name a column with --history to use it."
+            f"Not used: the participants' {listing(unused)}. Name a column with {option('history')} to use it."
         )
     cells = _read(table, dict.fromkeys(names.values(), "text"))
     return {name: _FIXED_KINDS.get(name) or _kind(cells[name]) for name in cells if cells[name].notna().any()}

@@ -10,6 +10,7 @@ import pandas as pd
 import safetensors.torch
 import torch
 
+from longcast._core.caller import option
 from longcast._core.errors import InputError
 from longcast._core.parallel import Progress
 from longcast._individual.severity.backbone import Backbone, load_backbone
@@ -85,7 +86,7 @@ def restore(stored: StoredNetwork, name: str | None = None) -> LanguageModel:
     backbone = load_backbone(name or stored.backbone, trainable=stored.tuned_backbone is not None)
     other = InputError(
         f"{backbone.name} is not the backbone that this model was trained with. "
-        f"Give --backbone a copy of {stored.backbone} as it was then, or train again."
+        f"Give {option('backbone')} a copy of {stored.backbone} as it was then, or train again."
     )
     if stored.tuned_backbone is not None:
         try:

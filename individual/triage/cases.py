@@ -8,6 +8,7 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
 from longcast._core import schemas
+from longcast._core.caller import option
 from longcast._core.errors import InputError, suggestion
 from longcast._core.tables.schema import header_key
 from longcast._individual.study import Study
@@ -86,7 +87,7 @@ def _groups(study: Study, tests: pd.DataFrame, column: str | None) -> np.ndarray
     )
     if values is None:
         raise InputError(
-            f"--group: neither tests nor participants has a column '{column}'.{suggestion(column, columns)} "
+            f"{option('group')}: neither tests nor participants has a column '{column}'.{suggestion(column, columns)} "
             "Name one that they have."
         )
     value, distinct = pd.factorize(values)

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from longcast._core import schemas
+from longcast._core.caller import option
 from longcast._core.errors import InputError
 from longcast._individual.study import Study
 from longcast._individual.triage.days import devices_of, has_readings, people_with_readings, reported_days
@@ -37,7 +38,7 @@ def rank(study: Study, model: TriageModel, morning: date, tests: int) -> Morning
         raise InputError(
             f"Nobody can be scored on {morning}: {tally(reasons) or 'the study has no people'}. "
             + ("Train with a lower minimum, or add a daily table. " if sparse else "")
-            + "Check --date, and that the study's data reach up to it."
+            + f"Check {option('date')}, and that the study's data reach up to it."
         )
     blocks = np.array_split(scored, len(scored) // BLOCK_PEOPLE + 1)
     rows = pd.concat([_scored(model, found.values[block]) for block in blocks], ignore_index=True)

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal, get_args
 
+from longcast._core.caller import option
 from longcast._core.errors import InputError, listing
 
 ModelName = Literal["logistic", "knn", "svm", "forest", "xgboost"]
@@ -26,7 +27,7 @@ class Window:
         if self.end < 1 or self.days < 1 or self.start > DETECTION_DAYS:
             raise InputError(
                 f"A window of {self.days} days that ends {self.end} before the test does not lie in the "
-                f"{DETECTION_DAYS} days before it. Change --window-days or --window-end."
+                f"{DETECTION_DAYS} days before it. Change {option('window_days')} or {option('window_end')}."
             )
 
     @property
@@ -51,16 +52,14 @@ class Settings:
     min_readings: int | None = None  # a night's, in place of each device's own minimum
 
     def __post_init__(self) -> None:
-        for option, value, kind in (
+        for flag, value, kind in (
             ("--model", self.model, ModelName),
             ("--signals", self.signals, Signals),
             ("--cohort", self.cohort, Cohort),
             ("--tune-for", self.tune_for, Goal),
         ):
             if value not in get_args(kind):
-                raise InputError(
-                    f"{option}: '{value}' is unknown. The choices are {listing(get_args(kind))}."
-                )
+                raise InputError(f"{flag}: '{value}' is unknown. The choices are {listing(get_args(kind))}.")
         if self.min_readings is not None and self.min_readings < 1:
             raise InputError(f"--min-readings must be at least 1, not {self.min_readings}.")
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from longcast._core.caller import option
 from longcast._core.errors import InputError
 from longcast._individual.learning.metrics import Ranking, confusion
 from longcast._individual.learning.splits import Split, folds
@@ -44,7 +45,7 @@ class Examples:
         if not found or any(np.ptp(self.labels[split.train].astype(int)) == 0 for split in found):
             raise InputError(
                 "Too few people or groups have each result to train on some and test on others. "
-                "Add tests, or choose a --group with more values."
+                f"Add tests, or choose a {option('group')} with more values."
             )
         return found
 

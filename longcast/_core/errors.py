@@ -28,12 +28,12 @@ def require(module: str, extra: str) -> ModuleType:
         ) from error
 
 
-def listing(names: Iterable[object], most: int = 8) -> str:
+def listing(names: Iterable[object], most: int = 8, last: str = "and") -> str:
     """'a, b and c', cut short so that a message stays readable."""
     words = [str(name) for name in names]
     if len(words) > most:
         words = [*words[:most], f"{len(words) - most:,} more"]
-    return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
+    return f" {last} ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
 
 
 def suggestion(name: str, known: Iterable[str]) -> str:

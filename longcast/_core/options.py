@@ -1,22 +1,35 @@
 """Small values that options are made of. The command line imports this, so it imports nothing heavy."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Annotated, Literal
+from typing import Annotated, Any, ClassVar, Literal
 
 DEFAULT_SEED = 2020
+MAIN = "Main options"  # the first heading of `--help`
 
 PeriodName = Literal["month", "week"]
 WeekDates = Literal["start", "end"]
 DateOrder = Literal["dmy", "mdy", "ymd"]
 DecimalMark = Literal["point", "comma"]
+# Told how many items are done, and of how many.
+Progress = Callable[[int, int], None]
 
 
 @dataclass(frozen=True)
-class Spelling:
-    """How a file writes dates and numbers. Needed only where the file itself leaves that open."""
+class Option:
+    """An option's description and range. It annotates a field, which gives the name, type and default."""
 
-    date_order: DateOrder | None = None
-    decimal: DecimalMark | None = None
+    text: str
+    metavar: str | None = None  # a FILE or DIR in a run file is relative to that file
+    low: float | None = None
+    high: float | None = None
+    heading: str | None = None  # in `--help`, if not that of the field's class
+    on_command_line: bool = True
+
+
+def as_tuple(value: object) -> tuple[Any, ...]:
+    """Return the values of a repeatable option, of which one may be given alone."""
+    return tuple(value) if isinstance(value, list | tuple) else (value,)
 
 
 @dataclass(frozen=True)
@@ -27,37 +40,46 @@ class Workers:
     scheduler: str | None = None
 
 
-@dataclass(frozen=True)
-class Help:
-    """How an option appears in `--help`. A FILE or DIR in a run file is relative to that file."""
+@dataclass(frozen=True, kw_only=True)
+class ParseOptions:
+    """How a file writes dates and numbers. Needed only where the file itself leaves that open."""
 
-    text: str
-    metavar: str | None = None
+    heading: ClassVar[str] = "Dates and numbers in files"
+
+    date_order: Annotated[DateOrder | None, Option("How to read 03/04/2022, if a file leaves it open.")] = (
+        None
+    )
+    decimal: Annotated[DecimalMark | None, Option("The decimal mark, if a file leaves it open (1.234).")] = (
+        None
+    )
+
+    @property
+    def parsing(self) -> "ParseOptions":
+        """These two options, without those that a subclass adds."""
+        return ParseOptions(date_order=self.date_order, decimal=self.decimal)
 
 
 @dataclass(frozen=True, kw_only=True)
-class CountsOptions:
+class CountsOptions(ParseOptions):
     """How to read counts tables."""
 
-    target: Annotated[str, Help("What to forecast.", "COLUMN")] = "long_covid"
-    driver: Annotated[str | None, Help("What leads it: covid_cases if present, or 'none'.", "COLUMN")] = None
-    rate: Annotated[tuple[str, ...], Help("This column is averaged, not summed.", "COLUMN")] = ()
-    cumulative: Annotated[tuple[str, ...], Help("This column holds running totals.", "COLUMN")] = ()
-    new_counts: Annotated[
-        tuple[str, ...], Help("This column holds new counts, though it only rises.", "COLUMN")
-    ] = ()
-    date: Annotated[str | None, Help("The column of dates, if several could be.", "COLUMN")] = None
-    location: Annotated[str | None, Help("The column of locations, if not 'location'.", "COLUMN")] = None
-    only: Annotated[tuple[str, ...], Help("Keep only this location.", "NAME")] = ()
-    closed: Annotated[tuple[str, ...], Help("Leave out this location, which has closed.", "NAME")] = ()
-    sum: Annotated[bool, Help("Add up a series that several files hold.")] = False
-    week_dates: Annotated[WeekDates | None, Help("Whether a weekly row's date starts or ends its week.")] = (
-        None
-    )
-    date_order: Annotated[DateOrder | None, Help("How to read 03/04/2022, if a file leaves it open.")] = None
-    decimal: Annotated[DecimalMark | None, Help("The decimal mark, if a file leaves it open (1.234).")] = None
-    period: Annotated[PeriodName, Help("The period to forecast by.")] = "month"
+    heading = "Reading the counts"
 
-    @property
-    def spelling(self) -> Spelling:
-        return Spelling(self.date_order, self.decimal)
+    target: Annotated[str, Option("What to forecast.", "COLUMN", heading=MAIN)] = "long_covid"
+    driver: Annotated[
+        str | None, Option("What leads it: covid_cases if present, or 'none'.", "COLUMN", heading=MAIN)
+    ] = None
+    period: Annotated[PeriodName, Option("The period to forecast by.", heading=MAIN)] = "month"
+    rate: Annotated[Sequence[str], Option("This column is averaged, not summed.", "COLUMN")] = ()
+    cumulative: Annotated[Sequence[str], Option("This column holds running totals.", "COLUMN")] = ()
+    new_counts: Annotated[
+        Sequence[str], Option("This column holds new counts, though it only rises.", "COLUMN")
+    ] = ()
+    date: Annotated[str | None, Option("The column of dates, if several could be.", "COLUMN")] = None
+    location: Annotated[str | None, Option("The column of locations, if not 'location'.", "COLUMN")] = None
+    only: Annotated[Sequence[str], Option("Keep only this location.", "NAME")] = ()
+    closed: Annotated[Sequence[str], Option("Leave out this location, which has closed.", "NAME")] = ()
+    sum: Annotated[bool, Option("Add up a series that several files hold.")] = False
+    week_dates: Annotated[
+        WeekDates | None, Option("Whether a weekly row's date starts or ends its week.")
+    ] = None

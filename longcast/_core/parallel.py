@@ -2,16 +2,15 @@
 
 import time
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from typing import TypeVar
 
+from longcast._core.caller import Caller, called_by, current_caller, option
 from longcast._core.errors import InputError, require
-from longcast._core.options import Workers
+from longcast._core.options import Progress, Workers
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
-
-# Told how many items are done, and of how many.
-Progress = Callable[[int, int], None]
 
 # A worker takes a second or two to start and import, so shorter work is faster without one.
 WORTH_WORKERS_SECONDS = 5.0
@@ -31,7 +30,7 @@ def parallel_map(
 
     Unless the caller knows that it `is_long`, the first items run in this process, to show the pace.
     """
-    workers = workers or Workers()
+    workers, work = workers or Workers(), partial(_on_behalf_of, current_caller(), work)
     if workers.scheduler:
         results = _on_cluster(work, items, workers.scheduler)
     elif is_long and workers.jobs != 1:
@@ -42,6 +41,11 @@ def parallel_map(
         if progress:
             progress(done, len(items))
         yield result
+
+
+def _on_behalf_of(caller: Caller, work: Callable[[Item], Result], item: Item) -> Result:
+    with called_by(caller):
+        return work(item)
 
 
 def _here_while_short(
@@ -75,7 +79,7 @@ def _on_cluster(work: Callable[[Item], Result], items: Sequence[Item], address: 
         client = distributed.Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError) as error:
         raise InputError(
-            f"No Dask scheduler answers at {address}. Check the address, or leave out --scheduler."
+            f"No Dask scheduler answers at {address}. Check the address, or leave out {option('scheduler')}."
         ) from error
     with client:
         for future in client.map(work, items, pure=False):

@@ -6,7 +6,7 @@ from datetime import date
 import pandas as pd
 
 from longcast._core.errors import InputError
-from longcast._core.options import Spelling
+from longcast._core.options import ParseOptions
 from longcast._core.schemas import RISK
 from longcast._core.tables import Table, TableSource
 
@@ -28,8 +28,8 @@ class Risk:
         return rows.drop_duplicates(INFECTION, keep="last")
 
 
-def read_risk(source: TableSource, spelling: Spelling | None = None) -> Risk:
-    table = Table(source, RISK, spelling)
+def read_risk(source: TableSource, parsing: ParseOptions | None = None) -> Risk:
+    table = Table(source, RISK, parsing)
     rows = table.read()
     rules = {
         "risk must be a probability from 0 to 1, not a percentage": ~rows["risk"].between(0, 1),

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from longcast._core.errors import InputError, listing
-from longcast._core.options import Spelling
+from longcast._core.options import ParseOptions
 from longcast._core.schemas import PERSON_ID
 from longcast._core.seeds import DEFAULT_SEED, generator
 from longcast._core.tables import Column, Schema, Table, TableSource
@@ -49,10 +49,13 @@ class SeverityShare:
 
 
 def read_severity_share(
-    source: TableSource, as_of: date | None = None, spelling: Spelling | None = None, seed: int = DEFAULT_SEED
+    source: TableSource,
+    as_of: date | None = None,
+    parsing: ParseOptions | None = None,
+    seed: int = DEFAULT_SEED,
 ) -> SeverityShare:
     """The expected share, from each person's latest prediction that was available on `as_of`."""
-    table = Table(source, SEVERITY, spelling)
+    table = Table(source, SEVERITY, parsing)
     rows = table.read()
     _check(rows, table.name)
     known = rows if as_of is None else rows[rows["available_date"] <= pd.Timestamp(as_of)]

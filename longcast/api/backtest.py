@@ -1,92 +1,104 @@
 """`longcast.backtest`: how models would have done at past origins."""
 
-from dataclasses import dataclass, field
-from functools import cached_property
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
+from longcast._core.caller import option
 from longcast._core.errors import InputError
-from longcast._core.parallel import Progress
+from longcast._core.notices import Notices
+from longcast._core.options import as_tuple
 from longcast._forecasting.evaluation.backtest import KEYS, Backtest, choose_origins, run_backtest
 from longcast._forecasting.evaluation.quantiles import Quantiles
 from longcast._forecasting.evaluation.scoring import grouping
 from longcast._forecasting.tables import failure_table
 from longcast.api.score import ScoreResult
-from longcast.options.forecast import BacktestSettings
-from longcast.options.run_file import job_from
-from longcast.output.folder import PathLike, output_folder, write_csv, write_json
+from longcast.api.signature import takes
+from longcast.options.evaluation import BacktestOptions
+from longcast.output.folder import write_csv, write_json
 from longcast.output.run_record import run_record
-from longcast.pipeline.load import marked, models_from, optional_period, task_from
+from longcast.pipeline.load import mark_simulated, models_from, optional_period, read_task
 from longcast.reports.backtest.report import Evaluation
+from longcast.scheduled.chain import with_earlier_steps
 
 FORECASTS_PER_WRITE = 20_000
 
 
-@dataclass(frozen=True)
+@dataclass(kw_only=True, eq=False, repr=False)
 class BacktestResult(ScoreResult):
+    table_names = ("scores", "scores_all", "failures")
+
     failures: pd.DataFrame
-    out: Path | None
-    _backtest: Backtest = field(repr=False)
+    forecasts: Quantiles
+    record: Callable[[], dict[str, Any]]  # run.json, which hashes the inputs
 
     @cached_property
     def quantiles(self) -> pd.DataFrame:
         """The hubverse table. It has 23 rows per forecast, so it is built on first use."""
-        table = self._backtest.forecasts.table()
+        table = self.forecasts.table()
         return table.astype(dict.fromkeys(table.select_dtypes("category"), object))
 
+    def write_files(self, folder: Path) -> None:
+        super().write_files(folder)
+        _write_quantiles(self.forecasts, folder / "quantiles.csv")
+        write_json(self.record(), folder / "run.json")
 
-def backtest(
-    counts: Any = None,
-    *,
-    out: PathLike | None = None,
-    config: PathLike | None = None,
-    progress: Progress | None = None,
-    **options: Any,
-) -> BacktestResult:
+
+@takes(BacktestOptions)
+def backtest(options: BacktestOptions) -> BacktestResult:
     """Forecast from each of several past origins with what was known then, and score the forecasts.
 
-    `counts` is a path or a DataFrame, or a list of them. `options` are those of `longcast backtest`, with
-    underscores; `model` also takes your own `longcast.Model`. `flat` always runs beside the models named.
+    `model` also takes your own `longcast.Model`. `flat` always runs beside the models named.
     With `out`, it writes report.html, quantiles.csv, scores.csv, scores_all.csv, failures.csv and run.json.
     """
-    job = job_from(BacktestSettings, counts, out, config, options)
-    settings = job.settings
-    grouping(settings.by, KEYS)
-    models = models_from([*settings.model, "flat"], settings.variants)
-    if settings.baseline not in [model.name for model in models]:
-        models += models_from([settings.baseline], settings.variants)
-    task = task_from(job, models)
-    job = marked(job, task)
-    first = optional_period(task, settings.first_origin, "--first-origin")
-    last = optional_period(task, settings.last_origin, "--last-origin")
-    origins = choose_origins(task, first, last, settings.step, settings.gap)
-    run = run_backtest(task, models, origins, settings.gap, settings.workers, progress)
+    options = with_earlier_steps(options)
+    grouping(options.by, KEYS)
+    models = models_from([*as_tuple(options.model), "flat"], options.variants)
+    if options.baseline not in [model.name for model in models]:
+        models += models_from([options.baseline], options.variants)
+    task = read_task(options, models)
+    options = mark_simulated(options, task)
+    first = optional_period(task, options.first_origin, "first_origin")
+    last = optional_period(task, options.last_origin, "last_origin")
+    origins = choose_origins(task, first, last, options.step, options.gap)
+    run = run_backtest(task, models, origins, options.gap, options.workers, options.progress)
     _require_scores(run)
     notes = [*run.notes, *run.caveats]
-    banners = ["These counts are simulated."] if job.settings.simulated else []
+    banners = ["These counts are simulated."] if options.simulated else []
     evaluation = Evaluation(
         "Backtest",
         run.scored,
-        settings.baseline,
+        options.baseline,
         notes,
-        settings.noun,
-        settings.period,
+        options.noun,
+        options.period,
         run.own_failures,
         banners,
-        settings.seed,
+        options.seed,
     )
-    scores, summed = run.scored.tables(settings.by, settings.baseline)
-    result = BacktestResult(scores, summed, notes, evaluation, failure_table(run.failures), job.out, run)
-    if job.out:
-        with output_folder(job.out, inputs=job.files) as folder:
-            _write_quantiles(run.forecasts, folder / "quantiles.csv")
-            for name in ("scores", "scores_all", "failures"):
-                write_csv(getattr(result, name), folder / f"{name}.csv")
-            result.report.write(folder / "report.html")
-            dates = [str(origin.end_time.date()) for origin in origins]
-            write_json(run_record("backtest", job, models, notes, origins=dates), folder / "run.json")
+    failed = Counter(failure.model_id for failure in run.own_failures)
+    problems = [
+        f"{model} failed in {count:,} of its runs; see failures.csv." for model, count in failed.items()
+    ]
+    scores, summed = run.scored.tables(options.by, options.baseline)
+    dates = [str(origin.end_time.date()) for origin in origins]
+    result = BacktestResult(
+        scores=scores,
+        scores_all=summed,
+        evaluation=evaluation,
+        failures=failure_table(run.failures),
+        forecasts=run.forecasts,
+        record=partial(run_record, "backtest", options, models, notes, origins=dates),
+        notices=Notices().note(*notes).problem(*problems),
+        inputs=options.files,
+    )
+    if options.out:
+        result.write(options.out)
     return result
 
 
@@ -95,7 +107,8 @@ def _require_scores(run: Backtest) -> None:
         return
     cause = f": {run.own_failures[-1].reason}" if run.failures else ""
     raise InputError(
-        f"No forecast with a known outcome could be made{cause}. Change --first-origin or --last-origin."
+        f"No forecast with a known outcome could be made{cause}. Change {option('first_origin')} or "
+        f"{option('last_origin')}."
     )
 
 

@@ -17,9 +17,10 @@ from longcast._cohort.query import Rule
 from longcast._cohort.result import Cohort
 from longcast._cohort.stores import RecordsSource, without_password
 from longcast._core.calendar import period_name
+from longcast._core.caller import option
 from longcast._core.delay import Delay, write_delay
 from longcast._core.errors import InputError
-from longcast._core.options import DateOrder, DecimalMark, PeriodName, Spelling
+from longcast._core.options import DateOrder, DecimalMark, ParseOptions, PeriodName
 from longcast._core.tables import TableSource
 from longcast._core.tables.dates import option_date, option_last_day
 from longcast.output.folder import PathLike, output_folder, write_csv
@@ -73,20 +74,20 @@ def cohort(
     delay.json, report.html, exclusions.csv and rejected.csv there.
     """
     if period not in get_args(PeriodName):
-        raise InputError(f"--period is '{period}'. Give month or week.")
+        raise InputError(f"{option('period')} is '{period}'. Give month or week.")
     definition = Definition(
         first_day, last_day, lookback_days, episode_days, category_length, hospital_days, inpatient_encounters
     )
-    test_day = option_date(test_from, "--test-from") if test_from else None
+    test_day = option_date(test_from, "test_from") if test_from else None
     options = Options(
         Rule(definition, read_codes(codes)),
         period,
-        option_last_day(through, "--through") if through else None,
+        option_last_day(through, "through") if through else None,
         [by] if isinstance(by, str) else by,
         location,
         schema,
         max_rejected,
-        Spelling(date_order, decimal),
+        ParseOptions(date_order=date_order, decimal=decimal),
     )
     with ThreadPoolExecutor(1) as thread:
         # These take a second to import, which can pass while the engine works.
@@ -103,7 +104,7 @@ def _first_test_period(periods: pd.PeriodIndex, day: date | None) -> pd.Period:
         return periods[-1] + 1 - TEST_PERIODS[period_name(periods)]
     if not periods[0] < (first := pd.Period(day, periods.freq)) <= periods[-1]:
         raise InputError(
-            f"--test-from is {day}, which leaves no training or no test period: the counts run from "
+            f"{option('test_from')} is {day}, which leaves no training or no test period: the counts run from "
             f"{periods[0].start_time.date()} to {periods[-1].end_time.date()}. Give a date between."
         )
     return first

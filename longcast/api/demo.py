@@ -1,33 +1,31 @@
 """The whole chain on simulated people: records, counts, risks, forecast."""
 
-from collections.abc import Callable
 from pathlib import Path
 
+from longcast._core.caller import option
 from longcast._core.delay import write_delay
 from longcast._core.errors import InputError
-from longcast._core.options import DEFAULT_SEED
 from longcast.api.cohort import cohort
-from longcast.api.forecast import ForecastResult, forecast
+from longcast.api.forecast import forecast
+from longcast.api.forecast_result import ForecastResult
 from longcast.api.risk import risk_predict, risk_train
+from longcast.api.signature import takes
 from longcast.api.simulate import MARK, simulate
-from longcast.output.folder import PathLike, output_folder, write_csv
+from longcast.options.forecast import DemoOptions
+from longcast.output.folder import output_folder, write_csv
 from longcast.simulation.wearers import split_by_infection
 
 INFECTIONS, WEARERS = 464_356, 1_800
 TRAINED_BEFORE = "2021-01-01"
 
 
-def demo(
-    *,
-    out: PathLike | None = None,
-    seed: int = DEFAULT_SEED,
-    announce: Callable[[str], object] = lambda step: None,
-) -> ForecastResult:
+@takes(DemoOptions)
+def demo(options: DemoOptions) -> ForecastResult:
     """Simulate 464,356 infections over 36 months, count the cases, score the wearers and forecast.
 
     `out` gets what `forecast` writes, beside its inputs counts.csv, delay.json and risk.csv.
-    `announce` is told of each step as it begins.
     """
+    out, seed, announce = options.out, options.seed, options.announce or (lambda step: None)
     if out is not None:
         _check_folder(Path(out))
     announce(f"Simulating the health records of {INFECTIONS:,} infections, and {WEARERS:,} wearers")
@@ -54,4 +52,4 @@ def demo(
 def _check_folder(out: Path) -> None:
     """Simulated files have the names of real ones, and must never replace them."""
     if not (out / MARK).exists() and any(any(out.glob(kind)) for kind in ("*.csv", "*.json", "*.html")):
-        raise InputError(f"{out} holds results that no demo wrote. Choose another --out.")
+        raise InputError(f"{out} holds results that no demo wrote. Choose another {option('out')}.")

@@ -8,8 +8,9 @@ from typing import get_args
 import pandas as pd
 
 from longcast._core.calendar import day_label
+from longcast._core.caller import option
 from longcast._core.errors import InputError, listing
-from longcast._core.options import DEFAULT_SEED, DateOrder, DecimalMark, Spelling, Workers
+from longcast._core.options import DEFAULT_SEED, DateOrder, DecimalMark, ParseOptions, Workers
 from longcast._core.parallel import Progress
 from longcast._core.tables.dates import option_date
 from longcast._individual.learning.metrics import WEAK_ROC_AUC
@@ -83,7 +84,7 @@ def risk_train(
     holds there. `out` gets the model, report.html, metrics.csv and left_out.csv.
     """
     refuse_other_model(out, "risk")
-    opened = Study(study, Spelling(date_order, decimal))
+    opened = Study(study, ParseOptions(date_order=date_order, decimal=decimal))
     how = Extraction(window, resting, Workers(jobs, scheduler), progress)
     dataset = _labelled(opened, how, features)
     plan = make_plan(dataset, features, seed, how.workers)
@@ -126,8 +127,8 @@ def risk_evaluate(
     from longcast.reports.risk.evaluation import evaluation_report
 
     if trials not in TRIALS:
-        raise InputError(f"--trials must be from {TRIALS[0]} to {TRIALS[-1]:,}, not {trials}.")
-    opened = Study(study, Spelling(date_order, decimal))
+        raise InputError(f"{option('trials')} must be from {TRIALS[0]} to {TRIALS[-1]:,}, not {trials}.")
+    opened = Study(study, ParseOptions(date_order=date_order, decimal=decimal))
     how = Extraction(window, resting, Workers(jobs, scheduler), progress)
     dataset = _labelled(opened, how, features)
     dataset = evaluation.shuffled(dataset, seed) if shuffle_labels else dataset
@@ -175,8 +176,8 @@ def risk_predict(
     """
     model = model.model if isinstance(model, RiskTraining) else model
     model = model if isinstance(model, RiskModel) else RiskModel.load(model)
-    cut = None if as_of is None else pd.Timestamp(option_date(as_of, "--as-of"))
-    opened = Study(study, Spelling(date_order, decimal))
+    cut = None if as_of is None else pd.Timestamp(option_date(as_of, "as_of"))
+    opened = Study(study, ParseOptions(date_order=date_order, decimal=decimal))
     how = Extraction("first", resting, Workers(jobs, scheduler), progress)
     dataset = load_dataset(opened, how, labelled=False, wanted=model.features, known=model.known_symptoms)
     cut = cut or dataset.last_day + pd.Timedelta(days=1)
@@ -197,12 +198,12 @@ def risk_predict(
 
 
 def _labelled(study: Study, how: Extraction, features: FeatureChoice) -> Dataset:
-    for option, value, kind in (
+    for flag, value, kind in (
         ("--features", features, FeatureChoice),
         ("--window", how.window, WindowRule),
     ):
         if value not in get_args(kind):
-            raise InputError(f"{option} must be {' or '.join(get_args(kind))}, not '{value}'.")
+            raise InputError(f"{flag} must be {' or '.join(get_args(kind))}, not '{value}'.")
     return load_dataset(
         study, how, labelled=True, wanted=PUBLISHED.symptoms if features == "published" else ()
     )
@@ -262,6 +263,6 @@ def _scoring_notes(
     if scores.awaited:
         notes.append(
             f"For {counted(scores.awaited, 'person', 'people')}, weeks 5–12 are not over by {day_label(cut)}, so "
-            "their post-acute symptoms wait. Pass --as-of if the data are complete to a later day."
+            f"their post-acute symptoms wait. Pass {option('as_of')} if the data are complete to a later day."
         )
     return notes

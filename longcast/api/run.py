@@ -2,33 +2,51 @@
 
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass, field
-from datetime import date
+from dataclasses import dataclass
 from pathlib import Path
 
 import pandas as pd
 
+from longcast._core.caller import option, set_in_run_file
 from longcast._core.errors import InputError
+from longcast._core.notices import Notices
+from longcast._core.options import as_tuple
+from longcast.api.result import Result
+from longcast.api.signature import takes
+from longcast.options.common import specs
+from longcast.options.run_file import run_file_keys
+from longcast.options.scheduled import InitOptions, RunOptions
 from longcast.output.folder import PathLike, output_folder
-from longcast.scheduled import after
+from longcast.reports.page import Bullets, Report, Section
+from longcast.scheduled import after, checking
 from longcast.scheduled.chain import PERSON_LEVEL, Announce, Chain
+from longcast.scheduled.run import make_run
 from longcast.scheduled.run_file import Plan
 from longcast.scheduled.store import Store
 from longcast.scheduled.stored import StoredRun, read_forecast_table
 from longcast.scheduled.template import run_file_text
 
 
-@dataclass(frozen=True)
-class RunResult:
-    folder: Path | None  # None after `check`
+@dataclass(kw_only=True, eq=False, repr=False)
+class RunResult(Result):
+    """A run in its dated folder."""
+
     is_new: bool  # False if an earlier run still stands
-    headline: str
-    problems: list[str]  # the command exits with 3 if there are any
-    notes: list[str] = field(repr=False)
+    finding: str
+
+    def make_report(self) -> Report:
+        return Report(
+            "Scheduled run", self.finding, [Section("Notes", [Bullets(self.notes)])], banners=self.problems
+        )
+
+    def summary(self) -> Sequence[Section]:
+        stands = self.folder and not self.is_new
+        return [Section(self.headline, ["Nothing has changed, so the last report stands."] if stands else [])]
 
     @property
-    def report_path(self) -> Path | None:
-        return self.folder / "report.html" if self.folder else None
+    def folder(self) -> Path | None:
+        """None after `check`."""
+        return self.out
 
     @property
     def table(self) -> pd.DataFrame:
@@ -38,35 +56,29 @@ class RunResult:
         return read_forecast_table(self.folder)
 
 
-def run(
-    run_file: PathLike = "run.toml",
-    *,
-    check: bool = False,
-    force: bool = False,
-    accept_shrunk: bool = False,
-    as_of: date | str | None = None,
-    out: PathLike | None = None,
-    announce: Announce = lambda step: None,
-) -> RunResult:
+@takes(RunOptions)
+def run(options: RunOptions) -> RunResult:
     """Make the run file's forecast in a new dated folder under its `out`, unless the newest run still stands.
 
-    `check` only validates the file and its inputs. `force` works even if nothing has changed.
-    `accept_shrunk` takes a feed that has lost data as the new normal. `as_of` replays a past day, and `out`
-    overrides the file's. `announce` is told of each step as it begins.
     Bad input raises `InputError`, and leaves earlier runs as they were.
     """
-    plan = Plan.read(run_file, out, as_of)
-    if check:
-        from longcast.scheduled import checking
+    with set_in_run_file(run_file_keys().keys() - specs(RunOptions)):
+        plan = Plan.read(options.run_file, options.out, options.as_of)
+        return _check(plan) if options.check else _run(plan, options)
 
-        notes, problems = checking.check(plan)
-        return RunResult(
-            None,
-            False,
-            f"{run_file} is valid{', but a run would be incomplete' if problems else ''}.",
-            problems,
-            notes,
-        )
+
+def _check(plan: Plan) -> RunResult:
+    notes, problems = checking.check(plan)
+    finding = f"{plan.place} is valid{', but a run would be incomplete' if problems else ''}."
+    return RunResult(is_new=False, finding=finding, notices=Notices().note(*notes).problem(*problems))
+
+
+def _run(plan: Plan, options: RunOptions) -> RunResult:
+    force, accept_shrunk, announce = (
+        options.force,
+        options.accept_shrunk,
+        options.announce or (lambda step: None),
+    )
     with Store.locked(plan.out, announce) as store:
         plan.check_follows(current := store.newest)
         inputs = plan.inputs()
@@ -75,21 +87,26 @@ def run(
         ).prepare()
         stands = current and current.stands(plan.fingerprint(inputs, prepared), plan.day)
         if not (current and stands) or force or (accept_shrunk and current.schedule.shrunk):
-            from longcast.scheduled.run import make_run
+            from longcast.api.forecast import make_forecast
 
             announce("Forecasting")
-            current, stands = make_run(plan, store, inputs, prepared, accept_shrunk), False
+            current, stands = make_run(plan, store, inputs, prepared, accept_shrunk, make_forecast), False
         # Also for a run that stands, since the process that made it may have been killed before these.
         store.point_latest_at(current)
         problems = [*current.schedule.problems, *_finish(plan, store, current, announce)]
     notes = [text for text in current.record["warnings"] if text not in problems]
-    return RunResult(current.folder, not stands, current.record["headline"], problems, notes)
+    return RunResult(
+        out=current.folder,
+        is_new=not stands,
+        finding=current.record["headline"],
+        notices=Notices().note(*notes).problem(*problems),
+    )
 
 
 def _finish(plan: Plan, store: Store, current: StoredRun, announce: Announce) -> list[str]:
     settings, problems = plan.settings, []
     if current.schedule.shrunk:
-        problems.append("If the feed is right as it is now, run once with --accept-shrunk.")
+        problems.append(f"If the feed is right as it is now, run once with {option('accept_shrunk')}.")
     if settings.after and not store.is_delivered(current):
         announce("Running the `after` command")
         if failure := after.deliver(current, settings, plan.run_file):
@@ -99,20 +116,17 @@ def _finish(plan: Plan, store: Store, current: StoredRun, announce: Announce) ->
     return [*problems, *(store.keep_newest(settings.keep_runs) if settings.keep_runs else ())]
 
 
-def init(
-    run_file: PathLike = "run.toml",
-    *,
-    counts: PathLike | Sequence[PathLike] = (),
-    records: PathLike | None = None,
-    out: PathLike | None = None,
-) -> Path:
+@takes(InitOptions)
+def init(options: InitOptions) -> Path:
     """Write a commented run file, and return its path. An existing file is never replaced.
 
     `counts`, `records` (a folder or a database URL) and `out` are written into it, relative to the file.
     """
-    path = Path(run_file)
+    path, records, out = Path(options.run_file), options.records, options.out
     if path.suffix != ".toml":
-        raise InputError("A run file's name ends in .toml. Name your tables with --counts or --records.")
+        raise InputError(
+            f"A run file's name ends in .toml. Name your tables with {option('counts')} or {option('records')}."
+        )
     if os.path.lexists(path):
         raise InputError(f"{path} exists already. Edit it, or give another name.")
 
@@ -120,11 +134,10 @@ def init(
         keeps = "://" in os.fspath(given) or Path(given).is_absolute()
         return os.fspath(given) if keeps else os.path.relpath(Path(given).absolute(), path.parent.resolve())
 
-    tables = [counts] if isinstance(counts, str | os.PathLike) else counts
     own_out = "runs" if path.stem == "run" else f"{path.stem}-runs"
     text = run_file_text(
         path.name,
-        list(map(relative, tables)),
+        list(map(relative, as_tuple(options.counts))),
         relative(records) if records else None,
         relative(out) if out else own_out,
     )

@@ -2,41 +2,47 @@
 
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
 
+from longcast._core.caller import option
 from longcast._core.counts import ALL
 from longcast._core.counts.places import place_key
 from longcast._core.errors import InputError, listing, suggestion
+from longcast._core.notices import Notices
 from longcast._core.options import CountsOptions
 from longcast._forecasting.evaluation.scoring import Scored
+from longcast.api.result import Result
 from longcast.hubverse.outcomes import outcomes_for, with_end_dates
 from longcast.hubverse.read_forecasts import END, describe, forecast_files, read_quantiles, time_unit
 from longcast.hubverse.recorded_target import recorded_target
 from longcast.hubverse.target_data import target_files
-from longcast.options.run_file import checked
-from longcast.output.folder import PathLike, output_folder, write_csv
+from longcast.options.validation import checked
+from longcast.output.folder import PathLike
 from longcast.reports.backtest.report import Evaluation
 from longcast.reports.formatting import counted
-from longcast.reports.page import Report
+from longcast.reports.page import Report, Section
 
 TIME_UNITS = ("day", "week", "month")
 
 
-@dataclass(frozen=True)
-class ScoreResult:
+@dataclass(kw_only=True, eq=False, repr=False)
+class ScoreResult(Result):
+    table_names: ClassVar[Sequence[str]] = ("scores", "scores_all")
+
     scores: pd.DataFrame
     scores_all: pd.DataFrame  # of the sum over locations; empty without one
-    notes: Sequence[str]
-    evaluation: Evaluation = field(repr=False)
+    evaluation: Evaluation
 
-    @property
-    def report(self) -> Report:
+    def make_report(self) -> Report:
         return self.evaluation.report()
+
+    def summary(self) -> Sequence[Section]:
+        return [Section(board.title, [board.table()]) for board in self.evaluation.boards]
 
 
 def score(
@@ -59,15 +65,13 @@ def score(
     as for `longcast.forecast`; a run.json beside the quantiles gives their target and period.
     With `out`, it writes scores.csv, scores_all.csv and report.html.
     """
-    reading = checked(
-        CountsOptions, {name: value for name, value in options.items() if value is not None}, "Options"
-    )
+    reading = checked(CountsOptions, {name: value for name, value in options.items() if value is not None})
     sources = _listed(quantiles)
     hubs = [path for path in _folders(sources) if (path / "model-output").is_dir()]
-    submitted = read_quantiles(sources, reading.spelling)
+    submitted = read_quantiles(sources, reading.parsing)
     notes, unit = list(submitted.notes), period or (time_unit(hubs[0]) if hubs else None)
     if unit not in (None, *TIME_UNITS):
-        raise InputError(f"--period is '{unit}'. Choose day, week or month.")
+        raise InputError(f"{option('period')} is '{unit}'. Choose day, week or month.")
     if run := recorded_target(sources, options.get("target"), period):
         reading, unit = replace(reading, target=run.column), run.period
     kept = _chosen(submitted.forecasts.keys, _listed(only_target), reading.only)
@@ -84,7 +88,9 @@ def score(
     elif submitted.observed is not None:
         observed = submitted.observed[kept]
     else:
-        raise InputError("There are no outcomes to score against. Name counts or target data with --truth.")
+        raise InputError(
+            f"There are no outcomes to score against. Name counts or target data with {option('truth')}."
+        )
     notes += _unscored_notes(forecasts.keys, observed)
     scored = Scored.of(forecasts, observed)
     baseline = _baseline(list(scored.models), baseline, notes)
@@ -93,12 +99,15 @@ def score(
             "Forecasts give different levels. WIS uses each one's own, and relative WIS those they share."
         )
     scores, summed = scored.tables(_listed(by), baseline, _listed(coverage))
-    result = ScoreResult(scores, summed, notes, Evaluation("Scores", scored, baseline, notes, unit=unit))
+    result = ScoreResult(
+        scores=scores,
+        scores_all=summed,
+        evaluation=Evaluation("Scores", scored, baseline, notes, unit=unit),
+        notices=Notices().note(*notes),
+        inputs=[*forecast_files(sources), *truth],
+    )
     if out:
-        with output_folder(out, inputs=[*forecast_files(sources), *truth]) as folder:
-            write_csv(scores, folder / "scores.csv")
-            write_csv(summed, folder / "scores_all.csv")
-            result.report.write(folder / "report.html")
+        result.write(out)
     return result
 
 
@@ -123,7 +132,7 @@ def _chosen(keys: pd.DataFrame, targets: Sequence[str], locations: Sequence[str]
     for name in targets:
         if name not in known:
             raise InputError(
-                f"--only-target: there is no '{name}'.{suggestion(name, known)} Choose from {listing(known)}."
+                f"{option('only_target')}: there is no '{name}'.{suggestion(name, known)} Choose from {listing(known)}."
             )
     if targets:
         kept &= keys["target"].isin(targets)
@@ -132,14 +141,14 @@ def _chosen(keys: pd.DataFrame, targets: Sequence[str], locations: Sequence[str]
         wanted = set(map(place_key, locations))
         if places.keys() != {ALL} and (absent := wanted - set(places.values())):
             raise InputError(
-                f"--only: no forecast is for {listing(sorted(absent))}. They are for {listing(places)}."
+                f"{option('only')}: no forecast is for {listing(sorted(absent))}. They are for {listing(places)}."
             )
         # The sum still stands if none of its parts is dropped.
         wanted |= {ALL} if set(places.values()) <= {*wanted, ALL} else set()
         kept &= keys["location"].isin([name for name, key in places.items() if key in wanted])
     if not kept.any():
         raise InputError(
-            "No forecast has both that target and that location. Check --only and --only-target."
+            f"No forecast has both that target and that location. Check {option('only')} and {option('only_target')}."
         )
     return np.asarray(kept)
 
@@ -148,8 +157,9 @@ def _unscored_notes(keys: pd.DataFrame, observed: np.ndarray) -> list[str]:
     unknown = pd.Series(np.isnan(observed))
     if unknown.all():
         raise InputError(
-            f"No forecast has an outcome in --truth; the first is for {describe(keys.iloc[0].drop('model_id'))}. "
-            "Check that the dates, targets and locations are written the same in both, and that the dates have passed."
+            f"No forecast has an outcome in {option('truth')}; the first is for "
+            f"{describe(keys.iloc[0].drop('model_id'))}. Check that the dates, targets and locations are "
+            "written the same in both, and that the dates have passed."
         )
     if not unknown.any():
         return []
@@ -169,14 +179,16 @@ def _unscored_notes(keys: pd.DataFrame, observed: np.ndarray) -> list[str]:
 def _baseline(models: Sequence[str], named: str | None, notes: list[str]) -> str | None:
     if named is not None and named not in models:
         raise InputError(
-            f"--baseline: no model '{named}' was scored.{suggestion(named, models)} Choose from {listing(models)}."
+            f"{option('baseline')}: no model '{named}' was scored.{suggestion(named, models)} Choose from "
+            f"{listing(models)}."
         )
     if named or "flat" in models:
         return named or "flat"
     if len(likely := [name for name in models if "baseline" in name.lower()]) == 1:
-        notes.append(f"Relative WIS is scaled to {likely[0]}; --baseline names another model.")
+        notes.append(f"Relative WIS is scaled to {likely[0]}; {option('baseline')} names another model.")
         return likely[0]
     notes.append(
-        "There is no model 'flat', so relative WIS is unscaled: 1 is the average model. --baseline scales it."
+        f"There is no model 'flat', so relative WIS is unscaled: 1 is the average model. {option('baseline')} "
+        "scales it."
     )
     return None

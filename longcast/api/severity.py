@@ -12,8 +12,9 @@ from typing import TYPE_CHECKING, get_args
 
 import pandas as pd
 
+from longcast._core.caller import option
 from longcast._core.errors import InputError, MissingExtraError, listing, require
-from longcast._core.options import DEFAULT_SEED, DateOrder, DecimalMark, Spelling
+from longcast._core.options import DEFAULT_SEED, DateOrder, DecimalMark, ParseOptions
 from longcast._core.severity import SeverityShare, read_severity_share
 from longcast._core.tables.dates import option_date
 from longcast._individual.saved import refuse_other_model
@@ -91,7 +92,7 @@ def severity_train(
     `out` receives the model, report.html, metrics.csv, metrics_by_seed.csv and saliency.csv.
     """
     refuse_other_model(out, "severity")
-    tables = Study(study, Spelling(date_order, decimal))
+    tables = Study(study, ParseOptions(date_order=date_order, decimal=decimal))
     with _staging(out) as folder:
         pairs = _training_pairs(tables, index, history)
         learner = _learner(pairs, backbone, objective, fine_tune, tables.notes, progress)
@@ -125,7 +126,7 @@ def severity_evaluate(
     A trained model is tested on the people whom it did not learn from. It keeps its own index and
     history, and `backbone` then says where its backbone has moved, or "none" to leave the network out.
     """
-    tables = Study(study, Spelling(date_order, decimal))
+    tables = Study(study, ParseOptions(date_order=date_order, decimal=decimal))
     with _staging(out) as folder:
         if model is None:
             pairs = _training_pairs(tables, index, history)
@@ -142,8 +143,8 @@ def severity_evaluate(
             or index not in (DEFAULT_INDEX, trained.index.year)
         ):
             raise InputError(
-                "A trained model keeps its own --index, --history, --objective and --fine-tune. "
-                "Leave out those options, or --model."
+                f"A trained model keeps its own {option('index')}, {option('history')}, {option('objective')} "
+                f"and {option('fine_tune')}. Leave out those options, or {option('model')}."
             )
         pairs = unseen_pairs(tables, trained)
         language = _restored(trained, backbone) if trained.network and backbone != NO_BACKBONE else None
@@ -172,10 +173,10 @@ def severity_predict(
     ignored. `backbone` says where the network's backbone has moved.
     `out` receives severity.csv and unscored.csv, which only their owner can read.
     """
-    tables, trained = Study(study, Spelling(date_order, decimal)), _trained(model)
+    tables, trained = Study(study, ParseOptions(date_order=date_order, decimal=decimal)), _trained(model)
     if (name := use or trained.best) not in trained.calibrations:
         raise InputError(
-            f"--use {name}: this model holds {listing(trained.calibrations)}. Name one of those."
+            f"{option('use', name)}: this model holds {listing(trained.calibrations)}. Name one of those."
         )
     with _staging(out) as folder:
         visits, everyone = read_visits(tables, trained.index, trained.history)
@@ -220,10 +221,10 @@ def _training_pairs(study: Study, year: int, history: Sequence[str] | None) -> P
 def _up_to(visits: pd.DataFrame, day: date | str | None) -> pd.DataFrame:
     if day is None:
         return visits
-    last = pd.Timestamp(option_date(day, "--as-of"))
+    last = pd.Timestamp(option_date(day, "as_of"))
     if last < (first := visits["date"].min()):
         raise InputError(
-            f"The first scored visit is on {first:%F}, after --as-of {last:%F}. Name a later day."
+            f"The first scored visit is on {first:%F}, after {option('as_of')} {last:%F}. Name a later day."
         )
     return visits[visits["date"] <= last]
 
@@ -248,14 +249,16 @@ def _learner(
         raise InputError(f"There is no objective '{objective}'. Choose from {listing(get_args(Objective))}.")
     if backbone == NO_BACKBONE:
         if fine_tune:
-            raise InputError("--fine-tune needs a backbone. Leave out one of it and --backbone none.")
+            raise InputError(
+                f"{option('fine_tune')} needs a backbone. Leave out one of it and {option('backbone', 'none')}."
+            )
         return None
     if len(pairs.rows) > MOST_PAIRS:
         raise InputError(
             f"The network takes up to {MOST_PAIRS:,} pairs of visits, and there are {len(pairs.rows):,}. "
-            "Train on fewer people, or without the network: --backbone none."
+            f"Train on fewer people, or without the network: {option('backbone', 'none')}."
         )
-    _require_language(without="--backbone none")
+    _require_language(without=f"{option('backbone', 'none')}")
     from longcast._individual.severity.language import Learner, choose_backbone
 
     loaded = choose_backbone(None if backbone is None else str(backbone), fine_tune, notes)
@@ -263,7 +266,9 @@ def _learner(
 
 
 def _restored(model: SeverityModel, backbone: PathLike | None) -> LanguageModel:
-    _require_language(without="predict with --use xgboost, or evaluate with --backbone none")
+    _require_language(
+        without=f"predict with {option('use', 'xgboost')}, or evaluate with {option('backbone', 'none')}"
+    )
     from longcast._individual.severity.language import restore
 
     assert model.network

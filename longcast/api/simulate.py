@@ -13,6 +13,7 @@ import pyarrow.csv
 import pyarrow.parquet as pq
 
 from longcast._core.calendar import DAYS_PER_MONTH
+from longcast._core.caller import option
 from longcast._core.delay import Delay, published_delay, write_delay
 from longcast._core.errors import InputError
 from longcast._core.options import DEFAULT_SEED
@@ -67,15 +68,15 @@ def simulate(
     The arguments are the options of `longcast simulate`. A study of 0 people is left out. With `out`,
     this writes the folders records, truth, study, triage and severity there.
     """
-    for (option, most), size in zip(MOST.items(), (people, tested, followed, routine_visits), strict=True):
-        if not (least := int(option == "--people")) <= size <= most:
-            raise InputError(f"{option} is {size:,}. Give a number from {least} to {most:,}.")
+    for (flag, most), size in zip(MOST.items(), (people, tested, followed, routine_visits), strict=True):
+        if not (least := int(flag == "--people")) <= size <= most:
+            raise InputError(f"{flag} is {size:,}. Give a number from {least} to {most:,}.")
     if format not in get_args(TableFormat):
         raise InputError(f"--format is '{format}'. Give parquet or csv.")
-    last_day = option_last_day(through, "--through") if through else None
+    last_day = option_last_day(through, "through") if through else None
     if last_day and not FIRST_DAY <= last_day <= LAST_DAY:
         raise InputError(f"--through is {last_day}. Give a date from {FIRST_DAY} to {LAST_DAY}.")
-    variant_day = option_date(variant_from, "--variant-from") if variant_from else None
+    variant_day = option_date(variant_from, "variant_from") if variant_from else None
     population = simulate_population(
         people, seed=seed, locations=locations, variant_from=variant_day, variant_risk=variant_risk
     )
@@ -165,9 +166,11 @@ def _check_folder(folder: Path, format: TableFormat) -> None:
     if not folder.is_dir() or not any(folder.iterdir()):
         return
     if not (folder / MARK).exists():
-        raise InputError(f"{folder} holds files that no simulation wrote. Choose another --out.")
+        raise InputError(f"{folder} holds files that no simulation wrote. Choose another {option('out')}.")
     if any(any(folder.glob(f"*.{other}")) for other in get_args(TableFormat) if other != format):
-        raise InputError(f"{folder} holds tables in another format. Remove it, or choose another --out.")
+        raise InputError(
+            f"{folder} holds tables in another format. Remove it, or choose another {option('out')}."
+        )
 
 
 def _write_diagnoses(batches: Iterator[pa.Table], path: Path) -> None:

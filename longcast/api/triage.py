@@ -8,8 +8,9 @@ from typing import get_args
 
 import pandas as pd
 
+from longcast._core.caller import option
 from longcast._core.errors import InputError
-from longcast._core.options import DEFAULT_SEED, DateOrder, DecimalMark, Spelling, Workers
+from longcast._core.options import DEFAULT_SEED, DateOrder, DecimalMark, ParseOptions, Workers
 from longcast._core.parallel import Progress
 from longcast._core.tables.dates import option_date
 from longcast._individual.saved import refuse_other_model
@@ -88,7 +89,7 @@ def triage_train(
         model, signals, cohort, Window(window_end, window_days), search_window, tune_for, min_readings
     )
     experiment.available([model])
-    opened = Study(study, Spelling(date_order, decimal))
+    opened = Study(study, ParseOptions(date_order=date_order, decimal=decimal))
     found = experiment.run(opened, [settings], group, seed, Workers(jobs), progress, compare=False)
     result = TriageTraining(
         **found.tables, notes=found.notes, report=training_report(found), model=found.model
@@ -132,7 +133,7 @@ def triage_evaluate(
     )
     variants = [replace(settings, signals=signals) for signals in get_args(Signals)]
     variants += [replace(settings, model=name) for name in rest]
-    opened = Study(study, Spelling(date_order, decimal))
+    opened = Study(study, ParseOptions(date_order=date_order, decimal=decimal))
     opened.notes += missing
     found = experiment.run(opened, variants, group, seed, Workers(jobs), progress, compare=True)
     result = TriageEvaluation(**found.tables, notes=found.notes, report=evaluation_report(found))
@@ -157,11 +158,11 @@ def triage_rank(
     can't be scored, and why) and report.html.
     """
     if not isinstance(tests, Integral) or tests < 1:
-        raise InputError(f"--tests must be a whole number of at least 1, not {tests}.")
-    day = option_date(date, "--date")
+        raise InputError(f"{option('tests')} must be a whole number of at least 1, not {tests}.")
+    day = option_date(date, "date")
     model = model.model if isinstance(model, TriageTraining) else model
     model = model if isinstance(model, TriageModel) else TriageModel.load(model)
-    opened = Study(study, Spelling(date_order, decimal))
+    opened = Study(study, ParseOptions(date_order=date_order, decimal=decimal))
     morning = rank(opened, model, day, tests)
     notes = [*opened.notes, *ranking_notes(morning, model, day, tests)]
     report = ranking_report(morning, model, day, notes, opened.simulated)

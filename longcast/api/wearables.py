@@ -15,8 +15,9 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from longcast._core import schemas
+from longcast._core.caller import option
 from longcast._core.errors import InputError
-from longcast._core.options import DateOrder, DecimalMark, Spelling, Workers
+from longcast._core.options import DateOrder, DecimalMark, ParseOptions, Workers
 from longcast._core.parallel import Progress, parallel_map
 from longcast._core.tables import Column, Schema, Table, TableSource, read_table
 from longcast._individual.devices.exports import Holding, Sorted, find_exports, load, sort_export
@@ -80,17 +81,17 @@ def wearables(
     if not isinstance(export, str | os.PathLike):
         raise InputError(f"The export must be a path, not {type(export).__name__}.")
     if person is not None and not (person := str(person).strip()):
-        raise InputError("--person is blank. Give the person's identifier in the study.")
+        raise InputError(f"{option('person')} is blank. Give the person's identifier in the study.")
     zone, zones = named_zone(timezone) if timezone is not None else None, _zones(timezones)
     exports = find_exports(Path(export), person, Path(out) if out else None)
-    spelling, workers = Spelling(date_order, decimal), Workers(jobs)
+    parsing, workers = ParseOptions(date_order=date_order, decimal=decimal), Workers(jobs)
 
     def convert(writers: Writers, folder: Path | None) -> tuple[pd.DataFrame, pd.DataFrame, list[str]]:
         with tempfile.TemporaryDirectory(prefix="longcast-", dir=folder) as scratch:
             work = [
                 (one, Path(scratch, str(at)), zones.get(one.person, zone)) for at, one in enumerate(exports)
             ]
-            read = list(parallel_map(partial(sort_export, spelling=spelling), work, workers, progress))
+            read = list(parallel_map(partial(sort_export, parsing=parsing), work, workers, progress))
             return _write_people(read, writers, export)
 
     if out is None:
@@ -144,7 +145,7 @@ def _as_frame(table: pa.Table) -> pd.DataFrame:
 def _read_back(out: Path, name: str) -> pd.DataFrame:
     if name != "daily":
         return _as_frame(pq.read_table(out / f"{name}.parquet"))
-    batches = Table(out / "daily.csv", schemas.DAILY, Spelling(decimal="point")).scan()
+    batches = Table(out / "daily.csv", schemas.DAILY, ParseOptions(decimal="point")).scan()
     tables = [batch.select(TABLES[name].names) for batch in batches]
     return _as_frame(pa.concat_tables([TABLES[name].empty_table(), *tables]))
 

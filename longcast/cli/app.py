@@ -9,29 +9,45 @@ from typing import Annotated
 
 import typer
 
+import longcast
 from longcast import commands
+from longcast._core.caller import Caller, called_by
 from longcast._core.errors import InputError
 from longcast.cli import terminal
-from longcast.commands.help import GroupedCommands
+from longcast.cli.commands import make_command
+from longcast.cli.help import GroupedCommands, GroupedOptions
+from longcast.options import evaluation, forecast, scheduled
+from longcast.options.common import Options
 
-# Plain help: drawing it with Rich triples the start-up time.
-app = typer.Typer(
-    cls=GroupedCommands, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None
-)
-for module in pkgutil.iter_modules(commands.__path__):
-    app.add_typer(getattr(importlib.import_module(f"longcast.commands.{module.name}"), "app", typer.Typer()))
+# Under each heading of `--help`, the Python functions and their options. `risk_train` is `longcast risk train`.
+COMMANDS: dict[str, dict[str, type[Options]]] = {
+    "Forecast": {
+        "demo": forecast.DemoOptions,
+        "forecast": forecast.ForecastOptions,
+        "init": scheduled.InitOptions,
+        "run": scheduled.RunOptions,
+    },
+    "Prepare data": {},
+    "Compare models": {
+        "backtest": evaluation.BacktestOptions,
+        "compare": evaluation.CompareOptions,
+    },
+    "Per person": {},
+}
+GROUPS = {
+    "risk": "Long COVID risk per person, from heart rate and symptoms.",
+    "triage": "Who should get scarce tests, from resting heart rate and steps.",
+    "severity": "Predict each person's PASC score in three months.",
+}
 
 
 def _print_version(asked: bool) -> None:
     if asked:
-        from importlib.metadata import version
-
-        typer.echo(f"longcast {version('longcast')}")
+        typer.echo(f"longcast {longcast.__version__}")
         raise typer.Exit
 
 
-@app.callback()
-def longcast(
+def _program(
     version: Annotated[
         bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version.")
     ] = False,
@@ -39,12 +55,39 @@ def longcast(
     """Forecast Long COVID diagnoses from health records and COVID-19 counts. Start with `longcast demo`."""
 
 
+def build_app() -> typer.Typer:
+    # Plain help: drawing it with Rich triples the start-up time.
+    app = typer.Typer(
+        cls=GroupedCommands,
+        callback=_program,
+        no_args_is_help=True,
+        pretty_exceptions_enable=False,
+        rich_markup_mode=None,
+    )
+    groups = {"": app}
+    for heading, functions in COMMANDS.items():
+        for function, kind in functions.items():
+            group, _, name = function.rpartition("_")
+            if group not in groups:
+                groups[group] = typer.Typer(no_args_is_help=True, help=GROUPS[group])
+                app.add_typer(groups[group], name=group, rich_help_panel=heading)
+            groups[group].command(name, cls=GroupedOptions, rich_help_panel=heading)(
+                make_command(function, kind)
+            )
+    for module in pkgutil.iter_modules(commands.__path__):
+        app.add_typer(
+            getattr(importlib.import_module(f"longcast.commands.{module.name}"), "app", typer.Typer())
+        )
+    return app
+
+
 def main() -> None:
     # Importing pandas and matplotlib makes many objects that last. Sweeping them again and again costs 0.5 s.
     gc.set_threshold(200_000)
     atexit.register(gc.freeze)
     try:
-        app(prog_name="longcast")
+        with called_by(Caller(on_command_line=True)):
+            build_app()(prog_name="longcast")
     except InputError as error:
         terminal.error(str(error))
         sys.exit(terminal.BAD_INPUT)

@@ -12,7 +12,8 @@ from typing import TYPE_CHECKING
 import typer
 
 if TYPE_CHECKING:
-    from longcast._core.parallel import Progress
+    from longcast._core.options import Progress
+    from longcast.api.result import Result
     from longcast.reports.page import Table
 
 BAD_INPUT = 2
@@ -33,11 +34,15 @@ def notes(texts: Iterable[str]) -> None:
         typer.secho(_inert(f"Note: {text}"), err=True, dim=True)
 
 
+def announce(step: str) -> None:
+    typer.secho(f"{step}...", err=True, dim=True)
+
+
 def error(text: str) -> None:
     typer.secho(_inert(f"Error: {text}"), err=True, fg="red")
 
 
-def table(shown: Table, most_rows: int = 30) -> None:
+def table(shown: Table, most_rows: int = 64) -> None:
     from rich import box
     from rich.console import Console
     from rich.table import Table as RichTable
@@ -52,6 +57,24 @@ def table(shown: Table, most_rows: int = 30) -> None:
     for row in shown.rows[:most_rows]:
         drawn.add_row(*(Text(_inert(cell)) for cell in row))
     Console(width=None if sys.stdout.isatty() else 160).print(drawn)
+
+
+def show(result: Result, is_quiet: bool = False) -> None:
+    """Print a result's notes and summary, and where it was written. With problems, exit as incomplete."""
+    from longcast.reports.page import Table
+
+    if not is_quiet:
+        notes(result.notes)
+        for section in result.summary():
+            say(section.title, bold=True)
+            for block in section.blocks:
+                table(block) if isinstance(block, Table) else say(str(block))
+    if result.out and (result.problems or not is_quiet):
+        say(f"Written: {result.out / result.main_file}")
+    for text in result.problems:
+        typer.secho(_inert(f"Incomplete: {text}"), err=True, fg="yellow")
+    if result.problems:
+        raise typer.Exit(INCOMPLETE)
 
 
 def finish(written: Path, problems: Iterable[str] = ()) -> None:

@@ -8,6 +8,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
+from longcast._core.caller import option
 from longcast._core.counts import ALL, read_counts
 from longcast._core.counts.places import place_key
 from longcast._core.errors import InputError, listing
@@ -51,17 +52,17 @@ def outcomes_for(
     """NaN where unknown."""
     kinds = {is_target_data(source, options.target) for source in truth}
     if len(kinds) > 1:
-        raise InputError("--truth mixes counts tables with hubverse target data. Give one kind.")
+        raise InputError(f"{option('truth')} mixes counts tables with hubverse target data. Give one kind.")
     if kinds == {False}:
         _refuse_unmatched_strata(keys, ())
         schema = Schema("counts", (Column(options.target), Column(options.date or "date")))
         if run and all(Table(source, schema).position(run.column) is None for source in truth):
             raise InputError(
-                f"{run}, and --truth has no such column. Give those counts, or rename the column."
+                f"{run}, and {option('truth')} has no such column. Give those counts, or rename the column."
             )
         notes.append(f"The outcomes are the counts' column '{options.target}'.")
         return _from_counts(keys, truth, options, unit, notes)
-    rows = read_target_data(truth, options.spelling)
+    rows = read_target_data(truth, options.parsing)
     _refuse_unmatched_strata(keys, rows.columns)
     targets = set(rows["target"]) if "target" in rows else set()
     if not (
@@ -98,7 +99,7 @@ def _period(keys: pd.DataFrame, unit: str | None) -> PeriodName:
     if unit == "day":
         raise InputError(
             "These forecasts are for days, and counts tables are read by week or month. Give hubverse target "
-            "data, with the columns target_end_date, location and observation; or correct --period."
+            f"data, with the columns target_end_date, location and observation; or correct {option('period')}."
         )
     return "month" if unit == "month" else "week"
 
@@ -120,12 +121,12 @@ def _from_counts(
     if len(targets) > 1 and not set(targets) <= set(TARGETS):
         raise InputError(
             f"The forecasts have several targets ({listing(targets, 4)}), and '{options.target}' can be the "
-            "outcome of only one. Pick it with --only-target."
+            f"outcome of only one. Pick it with {option('only_target')}."
         )
     if END not in keys or ("total" in targets and "horizon" not in keys):
         raise InputError(
             f"The forecasts don't say which periods they are for. Add the columns {END} and horizon, or say what "
-            "horizons count with --period."
+            f"horizons count with {option('period')}."
         )
     options = replace(options, period=_period(keys, unit), driver="none")
     outcomes, remarks = _read(truth, options)
@@ -153,7 +154,7 @@ def _positions(names: Sequence[str], outcomes: Outcomes, notes: list[str]) -> np
         places[list(names).index(ALL)] = -1
         notes.append(
             "Location 'all' was not scored: the forecasts and the counts have different locations, so their sums "
-            "would differ. Name the locations that it sums with --only."
+            f"would differ. Name the locations that it sums with {option('only')}."
         )
     return places
 
@@ -174,7 +175,7 @@ def _looked_up(keys: pd.DataFrame, outcomes: Outcomes, places: np.ndarray) -> np
     if outcomes.periods.freqstr != "M" and (off := ends < periods.dt.end_time.dt.normalize()).any():
         raise InputError(
             f"The forecasts' weeks end on {ends[off].iloc[0]:%A}s and the counts' on "
-            f"{outcomes.periods[0].end_time:%A}s. Give counts for the same weeks, or check --week-dates."
+            f"{outcomes.periods[0].end_time:%A}s. Give counts for the same weeks, or check {option('week_dates')}."
         )
     spans = np.where(keys["target"] == "total", keys.get("horizon", 1), 1)
     known = ends.notna().to_numpy() & np.isfinite(spans)

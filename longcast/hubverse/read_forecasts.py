@@ -12,8 +12,9 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from longcast._core.caller import option
 from longcast._core.errors import InputError, listing
-from longcast._core.options import Spelling
+from longcast._core.options import ParseOptions
 from longcast._core.tables import ROW, Column, Schema, Table, TableSource, find_table
 from longcast._core.tables.cells import as_text
 from longcast._forecasting.evaluation.quantiles import LEVEL, LEVEL_DECIMALS, Quantiles, group_numbers
@@ -103,13 +104,13 @@ def time_unit(hub: Path) -> str | None:
     if not path.is_file():
         return None
     if path.stat().st_size > MAX_CONFIG_BYTES:
-        raise InputError(f"{path} is over 64 MB, the limit. Correct it, or pass --period.")
+        raise InputError(f"{path} is over 64 MB, the limit. Correct it, or pass {option('period')}.")
     try:
         tasks = [task for each in json.loads(path.read_bytes())["rounds"] for task in each["model_tasks"]]
         units = {target.get("time_unit") for task in tasks for target in task["target_metadata"]} - {None}
     except (OSError, ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
         raise InputError(
-            f"{path} is not a hub's list of tasks ({error!r}). Correct it, or pass --period."
+            f"{path} is not a hub's list of tasks ({error!r}). Correct it, or pass {option('period')}."
         ) from error
     return units.pop() if len(units) == 1 else None
 
@@ -158,11 +159,13 @@ def _piece(rows: pd.DataFrame, source: str, model: str) -> _Piece:
     )
 
 
-def _pieces(sources: Sequence[TableSource], spelling: Spelling | None, notes: list[str]) -> Iterator[_Piece]:
+def _pieces(
+    sources: Sequence[TableSource], parsing: ParseOptions | None, notes: list[str]
+) -> Iterator[_Piece]:
     skipped: set[str] = set()
     values = 0
     for source in forecast_files(sources):
-        table = Table(source, FORECASTS, spelling)
+        table = Table(source, FORECASTS, parsing)
         for batch in table.scan():
             if "output_type" in batch.column_names:
                 kinds = pc.utf8_lower(batch["output_type"]).fill_null("untyped")
@@ -220,10 +223,10 @@ def _grid(pieces: Sequence[_Piece], numbers: np.ndarray, levels: np.ndarray) -> 
     return values
 
 
-def read_quantiles(sources: Sequence[TableSource], spelling: Spelling | None = None) -> Submissions:
+def read_quantiles(sources: Sequence[TableSource], parsing: ParseOptions | None = None) -> Submissions:
     """Every column but the output type, level, value and outcome tells one forecast from another."""
     notes: list[str] = []
-    pieces = list(_pieces(sources, spelling, notes))
+    pieces = list(_pieces(sources, parsing, notes))
     if not pieces:
         raise InputError(
             "There are no quantile forecasts to score. Give files with rows of output_type quantile."

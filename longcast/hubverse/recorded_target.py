@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from longcast._core.caller import option
 from longcast._core.errors import InputError
 from longcast._core.tables import TableSource
 from longcast._core.tables.schema import header_key
@@ -38,7 +39,7 @@ def _beside(source: TableSource) -> RecordedTarget | None:
         return RecordedTarget(str(record["settings"]["target"]), str(record["settings"]["period"]), path)
     except (OSError, ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
         raise InputError(
-            f"{path} does not say what was forecast ({error!r}). Restore it, or remove it and pass --target."
+            f"{path} does not say what was forecast ({error!r}). Restore it, or remove it and pass {option('target')}."
         ) from error
 
 
@@ -52,7 +53,7 @@ def recorded_target(
             raise InputError(f"{runs[0]}, but {run}. Score them apart.")
         if not run.fits(column, period):
             raise InputError(
-                f"{run}. Leave out --target and --period; if --truth has those counts under another name, "
-                "rename its column."
+                f"{run}. Leave out {option('target')} and {option('period')}; if {option('truth')} has those "
+                "counts under another name, rename its column."
             )
     return runs[0] if runs else None

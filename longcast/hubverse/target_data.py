@@ -7,8 +7,9 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from longcast._core.caller import option
 from longcast._core.errors import InputError, listing
-from longcast._core.options import Spelling
+from longcast._core.options import ParseOptions
 from longcast._core.tables import Column, Schema, Table, TableSource
 from longcast._forecasting.evaluation.quantiles import LEVEL
 from longcast.hubverse.read_forecasts import (
@@ -49,7 +50,9 @@ def target_files(folder: Path) -> list[Path]:
         if found := [path for path in files if name in str(path.relative_to(folder.parent))]:
             return found
     if len(files) != 1:
-        raise InputError(f"{folder} has no oracle-output or time-series table. Name the file with --truth.")
+        raise InputError(
+            f"{folder} has no oracle-output or time-series table. Name the file with {option('truth')}."
+        )
     return files
 
 
@@ -59,11 +62,11 @@ def is_target_data(source: TableSource, counts_column: str) -> bool:
     return outcome is not None and table.position(counts_column) in (None, outcome)
 
 
-def read_target_data(sources: Sequence[TableSource], spelling: Spelling | None = None) -> pd.DataFrame:
+def read_target_data(sources: Sequence[TableSource], parsing: ParseOptions | None = None) -> pd.DataFrame:
     """Indexed by file and row."""
     frames, names = [], []
     for source in sources:
-        table = Table(source, TARGET_DATA, spelling)
+        table = Table(source, TARGET_DATA, parsing)
         # Partitioned Parquet keeps some columns in its folders' names.
         folders = Path(table.name).parent.parts
         partitions = {name: cell for name, _, cell in (part.partition("=") for part in folders) if cell}
@@ -117,13 +120,15 @@ def matched_outcomes(
     if END not in shared and not {"reference_date", "horizon"} <= set(shared) and END in (*keys, *rows):
         raise InputError(
             f"The {'target data' if END in keys else 'forecasts'} don't say which date each row is for. Add a "
-            f"column {END}{'' if END in keys else ', or say what horizons count with --period'}."
+            f"column {END}"
+            + ("." if END in keys else f", or say what horizons count with {option('period')}.")
         )
     for name in keys.columns.difference([*shared, "model_id", "reference_date", "horizon", END]):
         if name in ("target", "location") and keys[name].nunique() > 1:
             raise InputError(
-                f"The forecasts have several values of {name} ({listing(keys[name].unique(), 4)}), and the target "
-                f"data have no such column. Add it, or pick one with --only{'-target' if name == 'target' else ''}."
+                f"The forecasts have several values of {name} ({listing(keys[name].unique(), 4)}), and the "
+                "target data have no such column. Add it, or pick one with "
+                f"{option('only_target' if name == 'target' else 'only')}."
             )
     if not shared:
         raise InputError(

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
+from longcast._core.caller import option
 from longcast._core.errors import InputError
 from longcast._forecasting.evaluation.quantiles import group_numbers
 from longcast.hubverse.read_forecasts import END, OBSERVED
@@ -50,8 +51,8 @@ def _unit_of(keys: pd.DataFrame, target: str) -> str | None:
 
 def _ambiguous(target: str, reason: str, remedy: str) -> InputError:
     return InputError(
-        f"The target data are daily, and for the target '{target}' {reason}. Pass --period day to score against "
-        f"the value on each {END} alone, or {remedy}."
+        f"The target data are daily, and for the target '{target}' {reason}. Pass {option('period')} day to "
+        f"score against the value on each {END} alone, or {remedy}."
     )
 
 
@@ -84,7 +85,7 @@ def over_periods(
     if step == 7 and (unit == "month" or (unit == "day" and keys[END].dt.weekday.nunique() > 1)):
         raise InputError(
             f"The forecasts of '{target}' are by {unit}, and the target data by week. Give target data by {unit}, "
-            "or correct --period."
+            f"or correct {option('period')}."
         )
     if step >= 7 or unit == "day":
         return None
@@ -96,7 +97,7 @@ def over_periods(
         return None
     if unit is None:
         reason = "the forecasts don't show whether they are for days, weeks or months"
-        raise _ambiguous(target, reason, "--period week or month to sum the days")
+        raise _ambiguous(target, reason, f"{option('period')} week or month to sum the days")
     _check_summable(target, unit, values, rises >= 5 and falls <= rises // 30, "target" in shared)
     last = keys[END] + pd.offsets.MonthEnd(0) if unit == "month" else keys[END]
     days = last.dt.day.to_numpy() if unit == "month" else 7

@@ -1,21 +1,23 @@
-"""The keys that only `longcast run` uses. Every option of `forecast` is a key too."""
+"""The options of `init` and `run`, and the keys of a run file that only `run` uses."""
 
-from dataclasses import dataclass, field, fields
+from collections.abc import Sequence
+from dataclasses import dataclass, field, fields, replace
 from typing import Annotated, Any
 
-from longcast._core.options import Help
-from longcast.options.forecast import ForecastSettings
+from longcast._core.options import Option
+from longcast.options.common import AnnounceHook, DateInput, Options, PathLike
+from longcast.options.forecast import ForecastOptions
 
 # A run file's tables, each named after the function that it calls, and which of their keys are paths.
 STEPS = ("cohort", "wearables", "risk_predict", "severity_predict")
 STEP_PATHS = ("codes", "export", "timezones", "study", "model", "backbone")
 
-RUN_BOUNDS = {"keep_runs": (1, 100_000), "after_timeout_seconds": (1, 86_400)}
-
 
 @dataclass(frozen=True, kw_only=True)
-class RunSettings(ForecastSettings):
-    figures: Annotated[bool, Help("Write the report's figures as PNG too, for slides.")] = True
+class ScheduleOptions(ForecastOptions):
+    """A run file's keys: every option of `forecast`, and these."""
+
+    figures: Annotated[bool, Option("Write the report's figures as PNG too, for slides.")] = True
     # `records` and `after` may hold passwords.
     records: Any = field(default=None, repr=False)  # a Path, or a database URL as text
     cohort: dict[str, Any] = field(default_factory=dict)
@@ -23,10 +25,44 @@ class RunSettings(ForecastSettings):
     risk_predict: dict[str, Any] = field(default_factory=dict)
     severity_predict: dict[str, Any] = field(default_factory=dict)
     max_age_days: Any = None  # one limit, or a table of them by series
-    after: tuple[str, ...] = field(default=(), repr=False)
-    after_timeout_seconds: int = 600
-    keep_runs: int | None = None
+    after: Sequence[str] = field(default=(), repr=False)
+    after_timeout_seconds: Annotated[int, Option("How long `after` may take.", "N", 1, 86_400)] = 600
+    keep_runs: Annotated[int | None, Option("How many runs to keep.", "N", 1, 100_000)] = None
 
-    def for_forecast(self, **changes: Any) -> ForecastSettings:
-        own = {key.name: getattr(self, key.name) for key in fields(ForecastSettings)}
-        return ForecastSettings(**own | changes)
+    def for_forecast(self, **changes: Any) -> ForecastOptions:
+        own = {key.name: getattr(self, key.name) for key in fields(ForecastOptions)}
+        return replace(ForecastOptions(**own), out=None, config=None, **changes)
+
+
+@dataclass(frozen=True, kw_only=True)
+class RunOptions(Options):
+    """Do the whole chain from a run file, into a dated folder. Made for cron."""
+
+    needs_out = False
+
+    run_file: Annotated[PathLike, Option("From `longcast init`.", "RUN.toml")] = field(
+        default="run.toml", kw_only=False
+    )
+    out: Annotated[PathLike | None, Option("Keep the runs here, not in the file's `out`.", "DIR")] = None
+    check: Annotated[bool, Option("Validate the file and its inputs, and stop.")] = False
+    force: Annotated[bool, Option("Make a new run even if nothing has changed.")] = False
+    accept_shrunk: Annotated[bool, Option("A feed that has lost data is right as it is now.")] = False
+    as_of: Annotated[DateInput | None, Option("Replay the run of this past day.", "DATE")] = None
+    verbose: Annotated[bool, Option("Have the command speak even when there is no terminal.")] = False
+    announce: AnnounceHook = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class InitOptions(Options):
+    """Write a commented run file for `longcast run`."""
+
+    needs_out = False
+
+    run_file: Annotated[PathLike, Option("The file to write.", "RUN.toml")] = field(
+        default="run.toml", kw_only=False
+    )
+    counts: Annotated[PathLike | Sequence[PathLike], Option("A counts table.", "FILE")] = ()
+    records: Annotated[
+        PathLike | None, Option("Health records, as a folder or a database URL.", "RECORDS")
+    ] = None
+    out: Annotated[PathLike | None, Option("Where the runs will go; `runs` by default.", "DIR")] = None

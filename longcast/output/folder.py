@@ -14,9 +14,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
+from longcast._core.caller import option
 from longcast._core.errors import InputError
-
-PathLike = str | os.PathLike[str]
+from longcast.options.common import PathLike
 
 _FORMULA = r"^([-=+@\t\r])"
 
@@ -56,7 +56,7 @@ def _publish(staging: Path, out: Path, private: bool, inputs: set[Path]) -> None
     for source, destination in moves.items():
         if destination.resolve() in inputs or destination.is_dir():
             raise InputError(
-                f"{destination} is an input or a folder, and would be overwritten. Choose another --out."
+                f"{destination} is an input or a folder, and would be overwritten. Choose another {option('out')}."
             )
         if private:
             source.chmod(0o600)

@@ -4,7 +4,7 @@ import hashlib
 import os
 import platform
 from collections.abc import Iterable, Sequence
-from dataclasses import asdict, fields
+from dataclasses import asdict
 from datetime import UTC, datetime
 from importlib.metadata import version
 from pathlib import Path
@@ -13,9 +13,10 @@ from typing import Any
 import pandas as pd
 
 from longcast._forecasting.model import Model
-from longcast.options.run_file import Job
+from longcast.options.modelling import ModellingOptions
 
 FORMAT_VERSION = 1
+NOT_SETTINGS = ("counts", "out", "config", "progress")
 LIBRARIES = ("longcast", "numpy", "pandas")
 
 
@@ -51,16 +52,18 @@ def _plain(value: object) -> object:
 
 
 def run_record(
-    command: str, job: Job[Any], models: Iterable[Model], warnings: Sequence[str], **more: object
+    command: str, options: ModellingOptions, models: Iterable[Model], warnings: Sequence[str], **more: object
 ) -> dict[str, Any]:
     return {
         "format_version": FORMAT_VERSION,
         "command": command,
         "created": datetime.now(UTC).isoformat(timespec="seconds"),
         "versions": versions(),
-        "seed": job.settings.seed,
-        "settings": {field.name: _plain(getattr(job.settings, field.name)) for field in fields(job.settings)},
-        "inputs": [{"path": str(path), "sha256": file_hash(path)} for path in job.files],
+        "seed": options.seed,
+        "settings": {
+            name: _plain(value) for name, value in vars(options).items() if name not in NOT_SETTINGS
+        },
+        "inputs": [{"path": str(path), "sha256": file_hash(path)} for path in options.files],
         "models": {model.name: {"class": type(model).__name__, **asdict(model)} for model in models},
         **more,
         "warnings": list(warnings),

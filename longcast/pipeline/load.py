@@ -1,33 +1,43 @@
-"""From settings to what the forecasting package takes: a task and models."""
+"""Read the inputs that the options name, and look up their models."""
 
 import os
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from datetime import date
 from fnmatch import fnmatchcase
-from typing import Any
+from typing import Any, TypeVar
 
 import pandas as pd
 
+from longcast._core.caller import option
 from longcast._core.counts import CASES, Archive, read_counts
 from longcast._core.delay import Delay, read_delay
 from longcast._core.errors import InputError, listing, suggestion
+from longcast._core.options import as_tuple
 from longcast._core.risk import read_risk
 from longcast._core.tables.dates import option_date
 from longcast._core.tables.schema import header_key
-from longcast._forecasting.inputs.task import Task
+from longcast._forecasting.inputs.task import Panel, Task
 from longcast._forecasting.model import Model
 from longcast.models import MODELS
-from longcast.options.forecast import Settings
-from longcast.options.run_file import Job, checked
+from longcast.options.forecast import ForecastOptions
+from longcast.options.modelling import ModelChoice, ModellingOptions
+from longcast.options.validation import checked
+
+Chosen = TypeVar("Chosen", bound=ModellingOptions)
 
 
-def optional_date(value: object, option: str) -> date | None:
-    return None if value is None else option_date(value, option)
+def optional_date(value: object, name: str) -> date | None:
+    return None if value is None else option_date(value, name)
 
 
-def optional_period(task: Task, value: object, option: str) -> pd.Period | None:
-    return None if value is None else task.archive.period(option_date(value, option))
+def optional_period(task: Task, value: object, name: str) -> pd.Period | None:
+    return None if value is None else task.archive.period(option_date(value, name))
+
+
+def cut_at_as_of(task: Task, options: ForecastOptions) -> Panel:
+    """Return what was known on the as-of date, up to the origin."""
+    return task.panel(optional_period(task, options.origin, "origin"), optional_date(options.as_of, "as_of"))
 
 
 def _model(choice: object, variants: Mapping[str, Mapping[str, Any]]) -> Model:
@@ -49,11 +59,13 @@ def _model(choice: object, variants: Mapping[str, Mapping[str, Any]]) -> Model:
     return replace(checked(MODELS[family], parameters, f"Variant '{name}'"), name=name)
 
 
-def models_from(choices: Sequence[object], variants: Mapping[str, Mapping[str, Any]]) -> list[Model]:
+def models_from(
+    choices: ModelChoice | Sequence[ModelChoice], variants: Mapping[str, Mapping[str, Any]]
+) -> list[Model]:
     if clashes := [name for name in variants if name in MODELS]:
         raise InputError(f"Variant '{clashes[0]}' has a built-in model's name. Give it its own.")
     models: dict[str, Model] = {}
-    for model in (_model(choice, variants) for choice in choices):
+    for model in (_model(choice, variants) for choice in as_tuple(choices)):
         if models.setdefault(model.name, model) != model or type(model) is not MODELS.get(
             model.name, type(model)
         ):
@@ -63,43 +75,45 @@ def models_from(choices: Sequence[object], variants: Mapping[str, Mapping[str, A
     return list(models.values())
 
 
-def task_from(job: Job[Any], models: Iterable[Model], columns: Iterable[str] = ()) -> Task:
+def read_task(options: ModellingOptions, models: Iterable[Model], columns: Iterable[str] = ()) -> Task:
     """Read every input. Beside `columns`, it takes those that the models ask for."""
-    return task_and_extras(job, models, columns)[0]
+    return read_task_and_extras(options, models, columns)[0]
 
 
 def _matches(name: str, patterns: Iterable[str]) -> bool:
     return any(fnmatchcase(header_key(name), header_key(pattern)) for pattern in patterns)
 
 
-def task_and_extras(
-    job: Job[Any], models: Iterable[Model], columns: Iterable[str] = (), extras: Sequence[str] = ()
+def read_task_and_extras(
+    options: ModellingOptions,
+    models: Iterable[Model],
+    columns: Iterable[str] = (),
+    extras: Sequence[str] = (),
 ) -> tuple[Task, Archive | None]:
-    """The task, and an archive that has the columns matching `extras` too. These never reach a model."""
-    settings: Settings = job.settings
-    delay = read_delay(settings.delay) if isinstance(settings.delay, str | os.PathLike) else settings.delay
+    """Read the task, and an archive that has the columns matching `extras` too. These never reach a model."""
+    delay = read_delay(options.delay) if isinstance(options.delay, str | os.PathLike) else options.delay
     if not isinstance(delay, Delay | None):
-        raise InputError("--delay must be the path of a delay.json, or a Delay.")
-    risk = None if settings.risk is None else read_risk(settings.risk, settings.spelling)
+        raise InputError(f"{option('delay')} must be the path of a delay.json, or a Delay.")
+    risk = None if options.risk is None else read_risk(options.risk, options.parsing)
     extra = [*columns, *(column for model in models for column in model.columns())]
     if risk:
         extra += [f"{CASES}.{factor}.*" for factor in risk.rows.columns]
-    has_level = any(source is not None for source in (settings.share, delay, risk))
-    if rate := settings.evident_rate:
-        settings = replace(settings, rate=(*settings.rate, rate))
-    whole = read_counts(job.counts, settings, [*extra, *extras], cases_alone=has_level)
+    has_level = any(source is not None for source in (options.share, delay, risk))
+    if rate := options.evident_rate:
+        options = replace(options, rate=(*options.rate, rate))
+    whole = read_counts(as_tuple(options.counts), options, [*extra, *extras], cases_alone=has_level)
     found = {name for name in whole.series if _matches(name, extras)} - {whole.target, whole.driver}
     apart = {name for name in found if not _matches(name, extra)}
     archive = replace(whole, feeds=[feed for feed in whole.feeds if feed.series not in apart])
     if risk and not archive.driver:
-        raise InputError("--risk weighs infections, so it needs cases. Add covid_cases, or name a --driver.")
-    since = optional_date(settings.since, "--since")
-    task = Task(
-        archive, settings.horizon, since, settings.incomplete, delay, settings.share, risk, settings.seed
-    )
+        raise InputError(
+            f"{option('risk')} weighs infections, so it needs cases. Add covid_cases, or name a {option('driver')}."
+        )
+    since = optional_date(options.since, "since")
+    task = Task(archive, options.horizon, since, options.incomplete, delay, options.share, risk, options.seed)
     return task, whole if found else None
 
 
-def marked(job: Job[Any], task: Task) -> Job[Any]:
-    """The job, with `simulated` set if its counts say that they are."""
-    return replace(job, settings=replace(job.settings, simulated=True)) if task.archive.simulated else job
+def mark_simulated(options: Chosen, task: Task) -> Chosen:
+    """Set `simulated` if the counts say that they are."""
+    return replace(options, simulated=True) if task.archive.simulated else options

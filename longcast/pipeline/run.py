@@ -1,8 +1,7 @@
-"""Everything that one forecast run has worked out. Reports and files are read off it."""
+"""Run the models at one origin, and hold their forecasts beside their inputs."""
 
-from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import date
 from functools import cached_property
 
@@ -10,18 +9,16 @@ import numpy as np
 import pandas as pd
 
 from longcast._core import calendar
-from longcast._core.counts import ALL, CASES
-from longcast._core.errors import listing
-from longcast._core.severity import SeverityShare
+from longcast._core.caller import option
+from longcast._core.counts import CASES
+from longcast._core.errors import InputError
 from longcast._forecasting.evaluation.track_record import TrackRecord, track_record
-from longcast._forecasting.forecast import Failure, Forecast
+from longcast._forecasting.forecast import Failure, Forecast, run_model
 from longcast._forecasting.inputs.task import Panel, Task
 from longcast._forecasting.model import Explanation, Model
 from longcast._forecasting.models.default.explanation import overall_explanation
-from longcast.options.forecast import ForecastSettings, in_words
-from longcast.options.run_file import Job
-from longcast.pipeline.warnings import cautions, driver_notes
-from longcast.planning.plan import Plan
+from longcast.options.forecast import ForecastOptions
+from longcast.options.modelling import in_words
 
 NEARLY_WHOLE = 0.95
 
@@ -34,26 +31,26 @@ def _nearly_whole(by_location: pd.DataFrame) -> pd.DataFrame:
     )
 
 
-@dataclass(frozen=True)
-class Outlook:
-    job: Job[ForecastSettings]
+@dataclass(frozen=True, kw_only=True)
+class ForecastRun:
+    """Every model's forecast from one origin, and what it was made from."""
+
+    options: ForecastOptions
     task: Task
     panel: Panel
     models: Sequence[Model]
     forecasts: Mapping[str, Forecast]
-    lead: Model  # the first model that gave a forecast; the report shows it
+    primary_model: Model  # the first model that gave a forecast; the report shows it
     without_risk: Forecast | None = None
-    severity: SeverityShare | None = None
     today: date = field(default_factory=date.today)
-    plan: Plan = field(default_factory=Plan)
 
     @property
-    def shown(self) -> Forecast:
-        return self.forecasts[self.lead.name]
+    def primary_forecast(self) -> Forecast:
+        return self.forecasts[self.primary_model.name]
 
     @property
     def noun(self) -> str:
-        return self.job.settings.noun
+        return self.options.noun
 
     @property
     def driver_noun(self) -> str:
@@ -78,13 +75,13 @@ class Outlook:
         """The day that the report speaks from: today, unless the whole forecast lies in the past."""
         if self.panel.as_of:
             return min(self.panel.as_of, self.today)
-        is_live = calendar.last_day(self.shown.periods[-1]) >= self.today
+        is_live = calendar.last_day(self.primary_forecast.periods[-1]) >= self.today
         return self.today if is_live else max(self.data_through.values())
 
     @property
     def passed(self) -> np.ndarray:
         """By horizon: the period is over, so its figure is an estimate."""
-        return calendar.last_days(self.shown.periods) <= np.datetime64(self.now)
+        return calendar.last_days(self.primary_forecast.periods) <= np.datetime64(self.now)
 
     @cached_property
     def observed(self) -> pd.DataFrame:
@@ -121,48 +118,50 @@ class Outlook:
 
     def _by_location(self, values: np.ndarray) -> pd.DataFrame:
         counts = self.panel.counts
-        return pd.DataFrame(values.T, counts.periods, counts.locations)[list(self.shown.locations)]
-
-    @cached_property
-    def track_record(self) -> TrackRecord | None:
-        return track_record(self.task, self.panel, self.lead, self.job.settings.workers)
+        return pd.DataFrame(values.T, counts.periods, counts.locations)[list(self.primary_forecast.locations)]
 
     @cached_property
     def explanation(self) -> Explanation | None:
-        return overall_explanation(self.shown)
+        return overall_explanation(self.primary_forecast)
 
     @property
     def failures(self) -> list[Failure]:
         return [failure for forecast in self.forecasts.values() for failure in forecast.failures]
 
-    @cached_property
-    def problems(self) -> list[str]:
-        """What is missing from the results."""
-        several = len(self.panel.counts.locations) > 1
-        places = defaultdict(list)
-        for failure in self.failures:
-            if not (several and failure.location == ALL):
-                places[f"{failure.model_id} gave no forecast", failure.reason].append(failure.location)
-        for name, forecast in self.forecasts.items():
-            for location, sample in forecast.samples.items():
-                for member in sample.lacking:
-                    places[f"{name} lacked a member", member].append(location)
-        found = [
-            f"{what}{f' for {listing(at, 5)}' if several else ''}: {why.rstrip('.')}."
-            for (what, why), at in places.items()
-        ]
-        if len(found) > 6:
-            found[5:] = [f"failures.csv has {len(found) - 5} more reasons."]
-        return [*found, *dict.fromkeys(self.plan.remarks.problems)]
+
+@dataclass(frozen=True)
+class PastCheck:
+    """How the primary model did from earlier origins. It runs the model many times, on first use."""
+
+    run: ForecastRun
 
     @cached_property
-    def alerts(self) -> list[str]:
-        """Signs of a broken feed, and other reasons for care."""
-        return [*self.panel.alerts, *cautions(self)]
+    def track_record(self) -> TrackRecord | None:
+        run = self.run
+        if not run.task.archive.target:
+            return None
+        return track_record(run.task, run.panel, run.primary_model, run.options.workers)
 
-    @cached_property
-    def notes(self) -> list[str]:
-        """Remarks on the data, and what the models assumed."""
-        samples = (sample for forecast in self.forecasts.values() for sample in forecast.samples.values())
-        assumptions = dict.fromkeys(text for sample in samples for text in sample.assumptions)
-        return [*self.panel.notes, *driver_notes(self), *assumptions, *self.plan.remarks.notes]
+
+def run_forecast(options: ForecastOptions, task: Task, panel: Panel, models: Sequence[Model]) -> ForecastRun:
+    """Run each model on every location. With risks, also run the primary model without them."""
+    forecasts = {model.name: run_model(model, panel, task.seed, options.workers) for model in models}
+    primary = next((model for model in models if forecasts[model.name].locations), None)
+    if primary is None:
+        reasons = (f"{name}: {made.failures[0].reason.rstrip('.')}" for name, made in forecasts.items())
+        raise InputError(
+            f"Nothing could be forecast ({'; '.join(reasons)}). Give more data or another {option('model')}."
+        )
+    without_risk = None
+    if task.risk and (task.archive.target or task.share):
+        histories = [replace(history, risk=None) for history in panel.histories]
+        without_risk = run_model(primary, replace(panel, histories=histories), task.seed, options.workers)
+    return ForecastRun(
+        options=options,
+        task=task,
+        panel=panel,
+        models=models,
+        forecasts=forecasts,
+        primary_model=primary,
+        without_risk=without_risk,
+    )

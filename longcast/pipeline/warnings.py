@@ -1,57 +1,88 @@
-"""What a reader should know before trusting a forecast that was made without fault."""
+"""What a reader should know before trusting a forecast."""
 
-from __future__ import annotations
-
+from collections import defaultdict
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
 from longcast._core import calendar
-from longcast._core.counts import CASES
-from longcast._core.errors import counted
+from longcast._core.caller import option
+from longcast._core.counts import ALL, CASES
+from longcast._core.errors import counted, listing
+from longcast._core.notices import Notices
+from longcast.pipeline.run import ForecastRun
 
-if TYPE_CHECKING:
-    from longcast.pipeline.run import Outlook
-
-FEWEST_PERIODS = 6
+MIN_PERIODS = 6
 
 
-def cautions(outlook: Outlook) -> Iterator[str]:
-    """For banners."""
-    settings, period = outlook.job.settings, outlook.period
-    looks_back = settings.origin is not None or outlook.panel.as_of is not None or settings.simulated
-    if not looks_back and calendar.last_day(outlook.shown.periods[-1]) < outlook.today:
-        counts = outlook.noun if outlook.task.archive.target else outlook.driver_noun
+def forecast_notices(run: ForecastRun) -> Notices:
+    """Gather what is missing, the reasons for care, and what the models assumed."""
+    samples = (sample for forecast in run.forecasts.values() for sample in forecast.samples.values())
+    return (
+        Notices()
+        .problem(*_failures(run))
+        .feed(*run.panel.alerts)
+        .banner(*_warnings(run))
+        .note(*run.panel.notes, *_driver_notes(run))
+        .note(*dict.fromkeys(text for sample in samples for text in sample.assumptions))
+    )
+
+
+def _failures(run: ForecastRun) -> list[str]:
+    """Name the models and locations without a forecast, grouped by reason."""
+    several = len(run.panel.counts.locations) > 1
+    places = defaultdict(list)
+    for failure in run.failures:
+        if not (several and failure.location == ALL):
+            places[f"{failure.model_id} gave no forecast", failure.reason].append(failure.location)
+    for name, forecast in run.forecasts.items():
+        for location, sample in forecast.samples.items():
+            for member in sample.lacking:
+                places[f"{name} lacked a member", member].append(location)
+    found = [
+        f"{what}{f' for {listing(at, 5)}' if several else ''}: {why.rstrip('.')}."
+        for (what, why), at in places.items()
+    ]
+    if len(found) > 6:
+        found[5:] = [f"failures.csv has {len(found) - 5} more reasons."]
+    return found
+
+
+def _warnings(run: ForecastRun) -> Iterator[str]:
+    """Yield warnings about a stale, all-zero or very short target."""
+    options, period = run.options, run.period
+    looks_back = options.origin is not None or run.panel.as_of is not None or options.simulated
+    if not looks_back and calendar.last_day(run.primary_forecast.periods[-1]) < run.today:
+        counts = run.noun if run.task.archive.target else run.driver_noun
         yield (
             f"Every {period} of this forecast has passed, since the counts of {counts} end with "
-            f"{calendar.period_label(outlook.panel.origin)}. To plan ahead, add newer counts."
+            f"{calendar.period_label(run.panel.origin)}. To plan ahead, add newer counts."
         )
-    if outlook.task.risk and outlook.task.risk.simulated and not settings.simulated:
+    if run.task.risk and run.task.risk.simulated and not options.simulated:
         yield "The risks in this forecast come from simulated people, or from a model that was trained on them."
-    if not outlook.task.archive.target:
+    if not run.task.archive.target:
         return
-    recorded = outlook.observed.dropna(how="all")
+    recorded = run.observed.dropna(how="all")
     if not recorded.any(axis=None):
         yield (
-            f"Every count of {outlook.noun} is 0, so the forecast is close to 0 too. If they were not recorded, "
+            f"Every count of {run.noun} is 0, so the forecast is close to 0 too. If they were not recorded, "
             "it says nothing about the need."
         )
-    elif len(recorded) < FEWEST_PERIODS:
+    elif len(recorded) < MIN_PERIODS:
         yield (
-            f"This forecast rests on only {counted(len(recorded), period)} of {outlook.noun}. Treat it as a "
+            f"This forecast rests on only {counted(len(recorded), period)} of {run.noun}. Treat it as a "
             "rough guide, and add earlier counts if you have them."
         )
 
 
-def driver_notes(outlook: Outlook) -> Iterator[str]:
-    """What became of the driver, where the user did not say."""
-    archive, settings = outlook.task.archive, outlook.job.settings
-    if archive.driver is None and settings.driver is None:
+def _driver_notes(run: ForecastRun) -> Iterator[str]:
+    """Say what became of the driver, where the user did not say."""
+    archive, options = run.task.archive, run.options
+    if archive.driver is None and options.driver is None:
         yield (
-            f"There is no column {CASES}, so the forecast rests on the history of {outlook.noun} alone. If "
-            "another column leads them, such as cases or admissions, name it with --driver."
+            f"There is no column {CASES}, so the forecast rests on the history of {run.noun} alone. If "
+            f"another column leads them, such as cases or admissions, name it with {option('driver')}."
         )
-    if rate := settings.evident_rate:
+    if rate := options.evident_rate:
         yield (
-            f"By its name, {rate} is a rate, so it is averaged over each {outlook.period}. If it is a count, "
-            "name it with --new-counts."
+            f"By its name, {rate} is a rate, so it is averaged over each {run.period}. If it is a count, "
+            f"name it with {option('new_counts')}."
         )

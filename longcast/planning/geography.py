@@ -8,12 +8,13 @@ from itertools import pairwise
 
 import pandas as pd
 
+from longcast._core.caller import option
 from longcast._core.counts import ALL
 from longcast._core.counts.places import TOTAL_NAMES, place_key
 from longcast._core.errors import InputError, listing, suggestion
 from longcast._core.tables import Column, Schema, Table
 from longcast._core.tables.schema import header_key
-from longcast.options.forecast import ForecastSettings
+from longcast.options.forecast import ForecastOptions
 from longcast.planning.areas import LOCATION, Area
 
 LEVEL = "_level"  # a column that holds the header of the places, which may name a level of the hierarchy
@@ -75,9 +76,10 @@ class Geography:
             elif not self.is_subset:
                 name = rows[LOCATION][numbers[0]]
                 raise InputError(
-                    f"{source}, row {numbers[0]}: the counts have no location '{name}'."
-                    f"{suggestion(name, (area.name for area in self.by_key.values()))} They have "
-                    f"{listing(self.locations, 5)}. Correct or remove the row, or add a region with --hierarchy."
+                    f"{source}, row {numbers[0]}: the counts have no location "
+                    f"'{name}'.{suggestion(name, (area.name for area in self.by_key.values()))} They have "
+                    f"{listing(self.locations, 5)}. Correct or remove the row, or add a region with "
+                    f"{option('hierarchy')}."
                 )
         if not found:
             raise InputError(f"{source} has no row for {listing(self.locations, 5)}. Add one.")
@@ -116,13 +118,11 @@ def _is(table: Table, header: str, column: Column) -> bool:
 
 
 def read_geography(
-    settings: ForecastSettings, locations: tuple[str, ...], expected: Sequence[str], notes: list[str]
+    options: ForecastOptions, locations: tuple[str, ...], expected: Sequence[str], notes: list[str]
 ) -> Geography:
-    if settings.hierarchy is None:
-        return Geography(locations, is_subset=bool(settings.only), expected=expected)
-    table = Table(
-        settings.hierarchy, Schema("hierarchy", (Column(LOCATION, optional=True),)), settings.spelling
-    )
+    if options.hierarchy is None:
+        return Geography(locations, is_subset=bool(options.only), expected=expected)
+    table = Table(options.hierarchy, Schema("hierarchy", (Column(LOCATION, optional=True),)), options.parsing)
     names = {place_key(name): name for name in locations}
     header = location_header(table, names)
     others = [name for name in table.headers if name and name != header]
@@ -133,7 +133,7 @@ def read_geography(
             "level above them, such as: location, region, nation."
         )
     rows = table.read(Schema("hierarchy", tuple(Column(name) for name in (header, *levels))))
-    rows = rows[~rows[header].map(place_key).isin(list(map(place_key, settings.closed)))]
+    rows = rows[~rows[header].map(place_key).isin(list(map(place_key, options.closed)))]
     notes += table.notes
     notes += (
         f"The hierarchy's column '{name}' is taken for remarks, not a level."
@@ -156,9 +156,9 @@ def read_geography(
         for level in levels
         for name, members in rows.groupby(level)[header]
     ]
-    if settings.only:
+    if options.only:
         regions = [region for region in regions if set(region.members) <= set(locations)]
-    return Geography(locations, regions, bool(settings.only), {*expected, *rows[header]})
+    return Geography(locations, regions, bool(options.only), {*expected, *rows[header]})
 
 
 def _check_nesting(pairs: pd.DataFrame, source: str) -> None:

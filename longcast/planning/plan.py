@@ -3,24 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
+from longcast._core.severity import SeverityShare
 from longcast.planning.areas import Area
 from longcast.planning.caseload import Caseload, Recovery
 from longcast.planning.queue import Queue
-
-if TYPE_CHECKING:
-    from longcast.hubverse.submit.files import Submission
-
-
-@dataclass
-class Remarks:
-    notes: list[str] = field(default_factory=list)
-    problems: list[str] = field(default_factory=list)  # what was asked for and is missing
 
 
 @dataclass(frozen=True)
@@ -81,8 +72,7 @@ class Plan:
     caseload: Caseloads | None = None
     scenarios: Scenarios | None = None
     strata: Strata | None = None
-    submission: Submission | None = None
-    remarks: Remarks = field(default_factory=Remarks)
+    severity: SeverityShare | None = None
 
     def table(self, name: str) -> pd.DataFrame | None:
         part = getattr(self, name)

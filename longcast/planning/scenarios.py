@@ -8,15 +8,17 @@ import numpy as np
 import pandas as pd
 
 from longcast._core import calendar
+from longcast._core.caller import option
 from longcast._core.errors import InputError, counted, listing
+from longcast._core.notices import Notices
 from longcast._forecasting import tables
 from longcast._forecasting.forecast import Forecast, run_model
 from longcast._forecasting.inputs.task import Panel
-from longcast.pipeline.run import Outlook
+from longcast.pipeline.run import ForecastRun
 from longcast.planning import what_if
 from longcast.planning.areas import Area
-from longcast.planning.inputs import Wishes
-from longcast.planning.plan import Remarks, Scenario, Scenarios
+from longcast.planning.inputs import PlanningInputs
+from longcast.planning.plan import Scenario, Scenarios
 from longcast.planning.services import periods_ahead, queues
 
 MAIN = "Main forecast"
@@ -32,10 +34,10 @@ class _Future:
 
 
 def _reaching(
-    outlook: Outlook, name: str, assumption: str, panel: Panel, reached: Collection[str]
+    run: ForecastRun, name: str, assumption: str, panel: Panel, reached: Collection[str]
 ) -> _Future:
     """A scenario changes only the locations that have recent cases."""
-    forecast, noun = outlook.shown, outlook.driver_noun
+    forecast, noun = run.primary_forecast, run.driver_noun
     unchanged = [place for place in forecast.locations if place not in reached]
     if sum(forecast.by_location[place].sum() for place in unchanged) > MOST_UNCHANGED * forecast.summed.sum():
         return _Future(name, lacks=f"it needs recent {noun} in {listing(unchanged, 5)}")
@@ -44,118 +46,113 @@ def _reaching(
     return _Future(name, f"{assumption}.", panel)
 
 
-def _with_cases(outlook: Outlook, name: str, source: str, values: Mapping[str, np.ndarray]) -> _Future:
-    periods, noun = what_if.open_periods(outlook.panel), outlook.driver_noun
-    recent = what_if.with_recent_driver(outlook.panel)
+def _with_cases(run: ForecastRun, name: str, source: str, values: Mapping[str, np.ndarray]) -> _Future:
+    periods, noun = what_if.open_periods(run.panel), run.driver_noun
+    recent = what_if.with_recent_driver(run.panel)
     values = {place: own for place, own in values.items() if place in recent}
     given = np.isfinite(np.reshape(list(values.values()), (-1, len(periods)))).sum(axis=0) > 0
     if not given.any():
         return _Future(name, lacks=f"it needs recent {noun}, and figures to use {_span(periods)}")
     assumption = f"{noun} {_span(periods[given])} {source}"
-    if outlook.task.archive.driver_counts_people:
+    if run.task.archive.driver_counts_people:
         assumption += f", {np.nansum(list(values.values())):,.0f} in all"
     if not given[0]:
-        assumption += f"; earlier {outlook.period}s are bridged"
+        assumption += f"; earlier {run.period}s are bridged"
     if not given[-1]:
-        assumption += f"; later {outlook.period}s are forecast"
-    panel = what_if.with_driver(outlook.panel, outlook.task.archive.driver or "", values)
-    return _reaching(outlook, name, assumption, panel, values)
+        assumption += f"; later {run.period}s are forecast"
+    panel = what_if.with_driver(run.panel, run.task.archive.driver or "", values)
+    return _reaching(run, name, assumption, panel, values)
 
 
 def _span(periods: pd.PeriodIndex) -> str:
     return calendar.span_label(periods[0], periods[-1])
 
 
-def _given_cases(outlook: Outlook, name: str, series: Mapping[Area, pd.Series]) -> _Future:
-    ordinals = what_if.open_periods(outlook.panel).asi8
+def _given_cases(run: ForecastRun, name: str, series: Mapping[Area, pd.Series]) -> _Future:
+    ordinals = what_if.open_periods(run.panel).asi8
     values: dict[str, np.ndarray] = {}
-    sizes = what_if.recent_sizes(outlook.panel, outlook.task.archive.driver or "")
+    sizes = what_if.recent_sizes(run.panel, run.task.archive.driver or "")
     for area, given in series.items():
         total = given.reindex(ordinals).to_numpy()
         if np.isfinite(total).any():
-            values |= what_if.shared_out(
-                total, area.members, sizes, outlook.task.archive.driver_counts_people
-            )
-    return _with_cases(outlook, name, "are as you gave them", values)
+            values |= what_if.shared_out(total, area.members, sizes, run.task.archive.driver_counts_people)
+    return _with_cases(run, name, "are as you gave them", values)
 
 
-def _wave(outlook: Outlook, since: pd.Period | None) -> _Future:
+def _wave(run: ForecastRun, since: pd.Period | None) -> _Future:
     name = (
         "Last winter’s wave again" if since is None else f"The wave from {calendar.period_label(since)} again"
     )
-    since = what_if.last_winter(what_if.open_periods(outlook.panel)) if since is None else since
+    since = what_if.last_winter(what_if.open_periods(run.panel)) if since is None else since
     source = f"repeat those from {calendar.period_label(since)} on"
-    return _with_cases(outlook, name, source, what_if.replayed(outlook.panel, since))
+    return _with_cases(run, name, source, what_if.replayed(run.panel, since))
 
 
-def _changed_risk(outlook: Outlook, factor: float) -> _Future:
-    first = calendar.period_label(what_if.first_unknown(outlook.panel))
+def _changed_risk(run: ForecastRun, factor: float) -> _Future:
+    first = calendar.period_label(what_if.first_unknown(run.panel))
     assumption = f"each infection from {first} on is {factor:g} times as likely to be followed by a diagnosis"
-    if outlook.explanation and not outlook.explanation.driver_matters:
+    if run.explanation and not run.explanation.driver_matters:
         assumption += "; these data say little about the delay, so the timing of that change is uncertain"
-    panel = outlook.panel if factor == 1 else what_if.with_risk(outlook.panel, factor)
-    return _reaching(
-        outlook, f"Risk × {factor:g}", assumption, panel, what_if.with_recent_driver(outlook.panel)
-    )
+    panel = run.panel if factor == 1 else what_if.with_risk(run.panel, factor)
+    return _reaching(run, f"Risk × {factor:g}", assumption, panel, what_if.with_recent_driver(run.panel))
 
 
-def _case_futures(outlook: Outlook, wishes: Wishes) -> Iterator[_Future]:
-    yield from (_given_cases(outlook, name, series) for name, series in wishes.future_cases.items())
-    yield from (_wave(outlook, since) for since in wishes.waves)
+def _case_futures(run: ForecastRun, inputs: PlanningInputs) -> Iterator[_Future]:
+    yield from (_given_cases(run, name, series) for name, series in inputs.future_cases.items())
+    yield from (_wave(run, since) for since in inputs.waves)
 
 
-def _final_waiting(outlook: Outlook, wishes: Wishes, forecast: Forecast) -> float | None:
-    if not wishes.services or periods_ahead(outlook, wishes).empty:
+def _final_waiting(run: ForecastRun, inputs: PlanningInputs, forecast: Forecast) -> float | None:
+    if not inputs.services or periods_ahead(run, inputs).empty:
         return None
-    whole = (queue for area, queue in queues(outlook, wishes, forecast) if area == wishes.geography.whole)
+    whole = (queue for area, queue in queues(run, inputs, forecast) if area == inputs.geography.whole)
     return next((float(queue.waiting[:, -1].mean()) for queue in whole), None)
 
 
-def _forecast(outlook: Outlook, future: _Future) -> Forecast | str:
+def _forecast(run: ForecastRun, future: _Future) -> Forecast | str:
     """The forecast, or why there is none."""
     if future.panel is None:
         return future.lacks
-    if future.panel is outlook.panel:
-        return outlook.shown
-    made = run_model(outlook.lead, future.panel, outlook.task.seed, outlook.job.settings.workers)
-    if made.locations != outlook.shown.locations:
-        differing = set(made.locations) ^ set(outlook.shown.locations)
+    if future.panel is run.panel:
+        return run.primary_forecast
+    made = run_model(run.primary_model, future.panel, run.task.seed, run.options.workers)
+    if made.locations != run.primary_forecast.locations:
+        differing = set(made.locations) ^ set(run.primary_forecast.locations)
         return f"the model could not forecast {counted(len(differing), 'location')} both with and without it"
-    if np.array_equal(made.paths, outlook.shown.paths):
-        return f"it changes nothing that the model “{made.model}” uses for these {outlook.period}s"
+    if np.array_equal(made.paths, run.primary_forecast.paths):
+        return f"it changes nothing that the model “{made.model}” uses for these {run.period}s"
     return made
 
 
-def scenarios(outlook: Outlook, wishes: Wishes, remarks: Remarks) -> Scenarios | None:
-    factors = dict.fromkeys(outlook.job.settings.changed_risk)
-    if not (wishes.future_cases or wishes.waves or factors):
+def scenarios(run: ForecastRun, inputs: PlanningInputs, notices: Notices) -> Scenarios | None:
+    factors = dict.fromkeys(run.options.changed_risk)
+    if not (inputs.future_cases or inputs.waves or factors):
         return None
-    if what_if.open_periods(outlook.panel).empty:
-        remarks.problems.append(
-            f"There are no scenarios, since {outlook.driver_noun} are known for the whole forecast. Raise --horizon."
+    if what_if.open_periods(run.panel).empty:
+        notices.problem(
+            f"There are no scenarios, since {run.driver_noun} are known for the whole forecast. Raise "
+            f"{option('horizon')}."
         )
         return None
     cases, risks = (
-        list(_case_futures(outlook, wishes)),
-        [_changed_risk(outlook, factor) for factor in factors],
+        list(_case_futures(run, inputs)),
+        [_changed_risk(run, factor) for factor in factors],
     )
     names = pd.Index([MAIN, *(future.name for future in (*cases, *risks))])
     if names.has_duplicates:
         raise InputError(f"Two scenarios are named '{names[names.duplicated()][0]}'. Rename yours.")
     left_out: dict[str, list[str]] = defaultdict(list)
-    if cases and outlook.explanation and not outlook.explanation.driver_matters:
-        why = (
-            f"changes in {outlook.driver_noun} explain little of the changes in {outlook.noun} in these data"
-        )
+    if cases and run.explanation and not run.explanation.driver_matters:
+        why = f"changes in {run.driver_noun} explain little of the changes in {run.noun} in these data"
         left_out[why], cases = [future.name for future in cases], []
     made, parts = [], []
-    for future in (_Future(MAIN, panel=outlook.panel), *cases, *risks):
-        forecast = _forecast(outlook, future)
+    for future in (_Future(MAIN, panel=run.panel), *cases, *risks):
+        forecast = _forecast(run, future)
         if isinstance(forecast, str):
             left_out[forecast].append(future.name)
-            remarks.problems.append(f"The scenario “{future.name}” is left out: {forecast}.")
+            notices.problem(f"The scenario “{future.name}” is left out: {forecast}.")
             continue
-        waiting = _final_waiting(outlook, wishes, forecast)
+        waiting = _final_waiting(run, inputs, forecast)
         made.append(Scenario(future.name, future.assumption, forecast.summed, waiting))
         parts.append(tables.summary_table(forecast))
         parts[-1].insert(0, "scenario", future.name)

@@ -9,7 +9,7 @@ import pandas as pd
 
 from longcast._core import calendar
 from longcast._core.errors import InputError, listing
-from longcast._core.options import Spelling
+from longcast._core.options import ParseOptions
 from longcast._core.tables import Column, Schema, Table, TableSource
 from longcast.planning.areas import LOCATION, Area
 from longcast.planning.caseload import Curve
@@ -93,9 +93,9 @@ def _ordinals(rows: pd.DataFrame, frequency: str) -> np.ndarray:
 
 
 def read_capacity(
-    source: TableSource, geography: Geography, origin: pd.Period, spelling: Spelling, notes: list[str]
+    source: TableSource, geography: Geography, origin: pd.Period, parsing: ParseOptions, notes: list[str]
 ) -> dict[Area, Service]:
-    table = Table(source, CAPACITY, spelling)
+    table = Table(source, CAPACITY, parsing)
     rows, services = _read(table, notes, geography), {}
     ordinals, slots = _ordinals(rows, origin.freqstr), rows["slots"].to_numpy()
     for area, numbers in geography.rows_by_area(rows, table.name).items():
@@ -117,9 +117,9 @@ def read_capacity(
 
 
 def read_caseload(
-    source: TableSource, geography: Geography, spelling: Spelling, notes: list[str]
+    source: TableSource, geography: Geography, parsing: ParseOptions, notes: list[str]
 ) -> dict[Area, float]:
-    table = Table(source, CASELOAD, spelling)
+    table = Table(source, CASELOAD, parsing)
     rows = _read(table, notes, geography)
     areas = geography.rows_by_area(rows, table.name)
     for area, numbers in areas.items():
@@ -127,8 +127,8 @@ def read_caseload(
     return {area: float(rows.at[numbers[0], "affected"]) for area, numbers in areas.items()}
 
 
-def read_recovery(source: TableSource, spelling: Spelling, notes: list[str]) -> Curve:
-    table = Table(source, RECOVERY, spelling)
+def read_recovery(source: TableSource, parsing: ParseOptions, notes: list[str]) -> Curve:
+    table = Table(source, RECOVERY, parsing)
     rows = _read(table, notes).sort_values("months", kind="stable")
     months, shares = rows["months"].to_numpy(), rows["still_affected"].to_numpy()
     faults = {
@@ -151,12 +151,12 @@ def read_future_cases(
     driver: str,
     geography: Geography,
     origin: pd.Period,
-    spelling: Spelling,
+    parsing: ParseOptions,
     notes: list[str],
 ) -> dict[str, Mapping[Area, pd.Series]]:
     """By scenario and area: the driver by the ordinal of its period."""
     columns = (Column("date", "date", aliases=DATE_NAMES), Column(driver, "number"))
-    table = Table(source, Schema("scenarios", (*columns, Column("scenario", optional=True))), spelling)
+    table = Table(source, Schema("scenarios", (*columns, Column("scenario", optional=True))), parsing)
     rows, period = _read(table, notes, geography), calendar.period_name(origin)
     names = rows.get("scenario", pd.Series("Your cases", rows.index))
     if names.isna().any():

@@ -10,8 +10,8 @@ from contextlib import suppress
 from pathlib import Path
 
 from longcast._core.errors import InputError, counted
-from longcast.options.run_file import check_keys
-from longcast.options.scheduled import RunSettings
+from longcast.options.scheduled import ScheduleOptions
+from longcast.options.validation import check_keys
 from longcast.scheduled.stored import StoredRun
 
 NAMES = ("report", "folder", "headline", "status")
@@ -20,16 +20,16 @@ _PLACEHOLDER = re.compile(r"(?<![$%])\{(\w+)\}")  # the shell's ${x} and curl's 
 _LOGIN = re.compile(r"(?<=://)[^/\s:]*:\S*@")
 
 
-def check_placeholders(settings: RunSettings, place: str) -> None:
+def check_placeholders(settings: ScheduleOptions, place: str) -> None:
     check_keys(_PLACEHOLDER.findall(" ".join(settings.after)), NAMES, f"{place}, the {{names}} in `after`")
 
 
-def _program(settings: RunSettings) -> str:
+def _program(settings: ScheduleOptions) -> str:
     """Its name alone, since the arguments may hold a password."""
     return _LOGIN.sub("", settings.after[0].partition(" ")[0])
 
 
-def check_program(settings: RunSettings, run_file: Path) -> None:
+def check_program(settings: ScheduleOptions, run_file: Path) -> None:
     program = settings.after[0]
     if not shutil.which(run_file.parent / program if os.sep in program else program):
         raise InputError(
@@ -38,7 +38,7 @@ def check_program(settings: RunSettings, run_file: Path) -> None:
         )
 
 
-def deliver(run: StoredRun, settings: RunSettings, run_file: Path) -> str | None:
+def deliver(run: StoredRun, settings: ScheduleOptions, run_file: Path) -> str | None:
     """Run it in the run file's folder, and say what went wrong, if anything."""
     status = "incomplete" if run.schedule.problems else "ok"
     facts = (run.folder / "report.html", run.folder, run.record["headline"], status)

@@ -16,14 +16,18 @@ from typing import Any
 
 import pandas as pd
 
+from longcast._core.caller import current_caller
 from longcast._core.delay import read_delay
 from longcast._core.errors import InputError, MissingExtraError
+from longcast._core.options import as_tuple
 from longcast._core.tables import find_table
-from longcast.options.forecast import ForecastSettings, Settings
-from longcast.options.run_file import Chosen, Job
-from longcast.options.scheduled import STEPS, RunSettings
+from longcast.options.forecast import ForecastOptions
+from longcast.options.modelling import ModellingOptions
+from longcast.options.run_file import options_from, read_run_file
+from longcast.options.scheduled import STEPS, ScheduleOptions
 from longcast.output.folder import write_json
 from longcast.output.run_record import versions
+from longcast.pipeline.load import Chosen
 from longcast.scheduled import steps
 from longcast.scheduled.inputs import Inputs
 from longcast.scheduled.steps import Made
@@ -64,17 +68,17 @@ def shown_records(records: object) -> str | None:
     return without_password(str(records))
 
 
-def chosen_steps(settings: RunSettings) -> list[str]:
+def chosen_steps(settings: ScheduleOptions) -> list[str]:
     return [step for step in STEPS if (settings.records if step == "cohort" else getattr(settings, step))]
 
 
-def step_paths(settings: RunSettings) -> list[Path]:
+def step_paths(settings: ScheduleOptions) -> list[Path]:
     values = [value for step in chosen_steps(settings) for value in getattr(settings, step).values()]
     records = [] if is_database(settings.records) else [settings.records]
     return [value for value in (*records, *values) if isinstance(value, Path)]
 
 
-def check_chain(settings: RunSettings, place: str) -> None:
+def check_chain(settings: ScheduleOptions, place: str) -> None:
     """Whether the steps fit together, and their inputs exist."""
     if settings.cohort and not settings.records:
         raise InputError(
@@ -108,7 +112,7 @@ def _sizes(folder: Path) -> dict[str, int]:
 
 @dataclass(frozen=True)
 class Chain:
-    settings: RunSettings
+    settings: ScheduleOptions
     place: str
     folder: Path
     inputs: Inputs
@@ -142,7 +146,7 @@ class Chain:
             "severity_predict": [settings.as_of],
         }
         return self.inputs.fingerprint(
-            versions(), getattr(settings, step), settings.spelling, depends_on.get(step)
+            versions(), getattr(settings, step), settings.parsing, depends_on.get(step)
         )
 
     def _kept(self, step: str) -> Made | None:
@@ -193,20 +197,26 @@ class Chain:
                 prepared.settings["delay"] = self.inputs.add(folder / "delay.json")
 
 
-def _overridden(chain: RunSettings, settings: Settings) -> RunSettings:
+def _overridden(chain: ScheduleOptions, settings: ModellingOptions) -> ScheduleOptions:
     """With another command's options, and without the steps whose output it was given or can't use."""
     given = vars(settings)
     changes: dict[str, Any] = {"as_of": None, "origin": None}
-    changes |= {key.name: given[key.name] for key in fields(ForecastSettings) if key.name in given}
+    changes |= {key.name: given[key.name] for key in fields(ForecastOptions) if key.name in given}
     changes |= {step: {} for step, key in FILLS.items() if key not in given or given[key] is not None}
     if "risk_predict" in changes:
         changes["wearables"] = {}
     return replace(chain, **changes)
 
 
-def prepared_in_memory(job: Job[Chosen], chain: RunSettings, place: str) -> Job[Chosen]:
-    """The job of another command that was given this run file."""
-    chain = _overridden(chain, job.settings)
+def with_earlier_steps(options: Chosen) -> Chosen:
+    """Run the steps of the run file `config`, if it has any, in memory, and add what they give."""
+    if not options.config or not read_run_file(options.config).keys() & {"records", *STEPS}:
+        return options
+    chain, place = options_from(ScheduleOptions, {"config": options.config})[0], str(options.config)
+    if options.counts and "counts" not in current_caller().run_file_keys:
+        # Counts that were named outright take the place of the records.
+        chain = replace(chain, records=None, cohort={})
+    chain = _overridden(chain, options)
     check_chain(chain, place)
     with tempfile.TemporaryDirectory(prefix="longcast-") as scratch:
         folder = Path(scratch)
@@ -216,9 +226,9 @@ def prepared_in_memory(job: Job[Chosen], chain: RunSettings, place: str) -> Job[
             for key, value in prepared.settings.items()
         }
         # A delay fitted on all the records would let a backtest see the future.
-        if (delay := loaded.pop("delay", None)) and isinstance(job.settings, ForecastSettings):
+        if (delay := loaded.pop("delay", None)) and isinstance(options, ForecastOptions):
             loaded["delay"] = read_delay(delay)
-        counts = [*map(pd.read_parquet, prepared.counts), *job.counts]
+        counts = (*map(pd.read_parquet, prepared.counts), *as_tuple(options.counts))
     for text in (*prepared.problems, *prepared.cautions):
         warnings.warn(text, stacklevel=1)
-    return Job(counts, job.out, replace(job.settings, **loaded))
+    return replace(options, counts=counts, **loaded)

@@ -17,14 +17,14 @@ from longcast._core import calendar
 from longcast._core.counts import Archive, Counts
 from longcast._core.errors import InputError
 from longcast._forecasting.forecast import Forecast, run_model
-from longcast.options.forecast import Settings
-from longcast.pipeline.run import Outlook
+from longcast.options.modelling import ModellingOptions
+from longcast.pipeline.run import ForecastRun
 from longcast.scheduled.feeds import watched
 from longcast.scheduled.stored import Issued, StoredRun, aligned, content_of
 
 REVISION_COLUMNS = ["series", "location", "date", "was", "now"]
 # Settings that leave the numbers alone, and paths, which differ whenever a job has moved.
-UNTOLD = ("label", "jobs", "scheduler", "simulated", "risk", "delay")
+UNTOLD = ("counts", "out", "config", "label", "jobs", "scheduler", "simulated", "risk", "delay")
 
 
 @dataclass(frozen=True)
@@ -71,12 +71,12 @@ class _Settled(Archive):
         return self.counts
 
 
-def changes_since(last: StoredRun, then: Counts, outlook: Outlook, record: dict[str, Any]) -> Changes:
+def changes_since(last: StoredRun, then: Counts, current: ForecastRun, record: dict[str, Any]) -> Changes:
     """`then` is the last run's counts, and `record` this run's run.json."""
-    now, issued = outlook.panel.counts, last.schedule.forecast
+    now, issued = current.panel.counts, last.schedule.forecast
     shared = {name: aligned(now, now.series[name], then) for name in then.series if name in now.series}
     today = {name: np.where(np.isnan(then.series[name]), np.nan, values) for name, values in shared.items()}
-    names = [name for name in watched(outlook.task) if name in today]
+    names = [name for name in watched(current.task) if name in today]
     parts = [_revisions(name, then, today[name]) for name in names]
     revisions = pd.concat(parts, ignore_index=True) if parts else pd.DataFrame(columns=REVISION_COLUMNS)
     revised = then
@@ -84,7 +84,7 @@ def changes_since(last: StoredRun, then: Counts, outlook: Outlook, record: dict[
         growth, spread = (np.nan_to_num(aligned(now, grid, then)) for grid in (now.growth, now.growth_spread))
         revised = replace(then, series=today, growth=growth, growth_spread=spread)
     settings = list(_changed_settings(last.record["settings"], record["settings"]))
-    other_causes = list(_other_causes(last, outlook, record))
+    other_causes = list(_other_causes(last, current, record))
     return Changes(
         issued,
         [_series_change(name, then, now, revisions[revisions["series"] == name]) for name in names],
@@ -93,7 +93,7 @@ def changes_since(last: StoredRun, then: Counts, outlook: Outlook, record: dict[
         sorted(set(then.locations) - set(now.locations)),
         settings,
         other_causes,
-        _bridge(outlook, issued, then, revised, only_counts=not (settings or other_causes)),
+        _bridge(current, issued, then, revised, only_counts=not (settings or other_causes)),
     )
 
 
@@ -121,20 +121,20 @@ def _series_change(name: str, then: Counts, now: Counts, revisions: pd.DataFrame
 
 
 def _changed_settings(before: dict[str, Any], after: dict[str, Any]) -> Iterator[str]:
-    keys = [key.name for key in fields(Settings) if key.name not in UNTOLD]
+    keys = [key.name for key in fields(ModellingOptions) if key.name not in UNTOLD]
     for key in (*keys, "cohort"):
         if key in before and json.dumps(before[key], default=str) != json.dumps(after[key], default=str):
             yield key
 
 
-def _other_causes(last: StoredRun, outlook: Outlook, after: dict[str, Any]) -> Iterator[str]:
+def _other_causes(last: StoredRun, current: ForecastRun, after: dict[str, Any]) -> Iterator[str]:
     before = last.record
     if before["versions"] != after["versions"]:
         yield "updated software"
-    if last.schedule.forecast.model != outlook.lead.name and before["settings"]["model"] == list(
+    if last.schedule.forecast.model != current.primary_model.name and before["settings"]["model"] == list(
         after["settings"]["model"]
     ):
-        yield f"showing the model {outlook.lead.name}"
+        yield f"showing the model {current.primary_model.name}"
     if content_of(before, "delay") != content_of(after, "delay"):
         yield "a refitted delay"
     # More of an unchanged table's risks may have become available.
@@ -142,11 +142,11 @@ def _other_causes(last: StoredRun, outlook: Outlook, after: dict[str, Any]) -> I
         yield "the wearers’ latest risks"
 
 
-def _remade(outlook: Outlook, issued: Issued, counts: Counts) -> Forecast:
-    archive = replace(_Settled(**vars(outlook.task.archive)), locations=counts.locations, counts=counts)
-    task = replace(outlook.task, archive=archive, horizon=len(issued.periods))
-    panel = task.panel(issued.periods[0] - 1, outlook.panel.as_of or outlook.today)
-    return run_model(outlook.lead, panel, task.seed, outlook.job.settings.workers)
+def _remade(current: ForecastRun, issued: Issued, counts: Counts) -> Forecast:
+    archive = replace(_Settled(**vars(current.task.archive)), locations=counts.locations, counts=counts)
+    task = replace(current.task, archive=archive, horizon=len(issued.periods))
+    panel = task.panel(issued.periods[0] - 1, current.panel.as_of or current.today)
+    return run_model(current.primary_model, panel, task.seed, current.options.workers)
 
 
 def _total(forecast: Forecast, periods: pd.PeriodIndex) -> float:
@@ -154,21 +154,21 @@ def _total(forecast: Forecast, periods: pd.PeriodIndex) -> float:
 
 
 def _bridge(
-    outlook: Outlook, issued: Issued, then: Counts, revised: Counts, only_counts: bool
+    current: ForecastRun, issued: Issued, then: Counts, revised: Counts, only_counts: bool
 ) -> Bridge | None:
     """If `only_counts` have changed, the old ones would give the issued forecast again, which saves a fit."""
     try:
-        before = _remade(outlook, issued, revised)
-        remade = before if only_counts or revised is then else _remade(outlook, issued, then)
+        before = _remade(current, issued, revised)
+        remade = before if only_counts or revised is then else _remade(current, issued, then)
     except InputError:
         return None
     if not (remade.locations and before.locations):
         return None
-    shared = issued.periods.intersection(outlook.shown.periods)
+    shared = issued.periods.intersection(current.primary_forecast.periods)
     return Bridge(
         issued.total[2] if only_counts and revised is not then else _total(remade, issued.periods),
         _total(before, issued.periods),
         shared,
         _total(before, shared),
-        _total(outlook.shown, shared),
+        _total(current.primary_forecast, shared),
     )

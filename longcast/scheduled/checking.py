@@ -3,8 +3,8 @@
 from pathlib import Path
 
 from longcast._core.errors import InputError, listing
-from longcast.pipeline.load import models_from, optional_date, task_from
-from longcast.planning.inputs import read_wishes
+from longcast.pipeline.load import cut_at_as_of, models_from, read_task
+from longcast.planning.inputs import read_planning_inputs
 from longcast.scheduled import after, chain, feeds, steps
 from longcast.scheduled.run_file import Plan
 from longcast.scheduled.store import expected_locations, stored_runs
@@ -26,11 +26,11 @@ def check(plan: Plan) -> tuple[list[str], list[str]]:
     if "cohort" in options:
         _open_records(settings.records, options["cohort"].get("schema"))
         return ["The records were opened but not counted, so their age is not known until a run."], []
-    job = plan.forecast_job(chain.Prepared())
-    task = task_from(job, models)
-    panel = task.panel(as_of=optional_date(settings.as_of, "--as-of"))
-    read_wishes(job.settings, task, panel, expected_locations(runs, plan.reading(plan.inputs())))
-    ages = feeds.ages_of(task, panel, feeds.prediction_dates(task, job.settings), settings, plan.place)
+    job = plan.forecast_options(chain.Prepared())
+    task = read_task(job, models)
+    panel = cut_at_as_of(task, job)
+    read_planning_inputs(job, task, panel, expected_locations(runs, plan.reading(plan.inputs())))
+    ages = feeds.ages_of(task, panel, feeds.prediction_dates(task, job), settings, plan.place)
     fresh = [age.describe(plan.day) for age in ages if age.fresh_through >= plan.day]
     return [*panel.notes, *fresh], [*feeds.stale(ages, plan.day), *panel.alerts]
 

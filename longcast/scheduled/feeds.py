@@ -16,9 +16,10 @@ from longcast._core.tables import Table
 from longcast._core.tables.schema import header_key
 from longcast._forecasting.inputs.anomalies import SMALLEST_LEVEL
 from longcast._forecasting.inputs.task import Panel, Task
-from longcast.options.forecast import ForecastSettings
-from longcast.options.scheduled import RunSettings
-from longcast.pipeline.run import Outlook
+from longcast.options.forecast import ForecastOptions
+from longcast.options.scheduled import ScheduleOptions
+from longcast.pipeline.run import ForecastRun
+from longcast.planning.plan import Plan
 from longcast.scheduled.stored import aligned
 
 # The next period's end, and two weeks for its count to arrive.
@@ -68,7 +69,7 @@ def check_limits(limits: object, place: str) -> None:
             )
 
 
-def _limits(settings: RunSettings, series: Sequence[str], place: str) -> dict[str, int]:
+def _limits(settings: ScheduleOptions, series: Sequence[str], place: str) -> dict[str, int]:
     limits = dict.fromkeys(series, USUAL_LIMIT[settings.period])
     limits |= dict.fromkeys(["risk", "severity"], PREDICTIONS_LIMIT)
     if not isinstance(settings.max_age_days, dict):
@@ -92,16 +93,16 @@ def watched(task: Task) -> list[str]:
     ]
 
 
-def prediction_dates(task: Task, settings: ForecastSettings) -> dict[str, np.ndarray]:
+def prediction_dates(task: Task, settings: ForecastOptions) -> dict[str, np.ndarray]:
     """When each per-person prediction became available."""
     tables = {"risk": task.risk.rows} if task.risk else {}
     if settings.severity is not None:
-        tables["severity"] = Table(settings.severity, SEVERITY, settings.spelling).read()
+        tables["severity"] = Table(settings.severity, SEVERITY, settings.parsing).read()
     return {name: rows["available_date"].to_numpy("datetime64[D]") for name, rows in tables.items()}
 
 
 def ages_of(
-    task: Task, panel: Panel, predictions: Mapping[str, np.ndarray], settings: RunSettings, place: str
+    task: Task, panel: Panel, predictions: Mapping[str, np.ndarray], settings: ScheduleOptions, place: str
 ) -> list[Age]:
     limits, ages = _limits(settings, watched(task), place), []
     for name in watched(task):
@@ -139,20 +140,20 @@ def _reaches(task: Task, panel: Panel, name: str) -> dict[date, list[str]]:
 
 
 def holds_through(
-    outlook: Outlook, ages: Sequence[Age], predictions: Mapping[str, np.ndarray], day: date
+    current: ForecastRun, plan: Plan, ages: Sequence[Age], predictions: Mapping[str, np.ndarray], day: date
 ) -> date:
     """The eve of the first day on which the same inputs would give another report.
 
     That is when a feed goes stale, a period ends, or a row that is dated ahead becomes usable.
     """
-    task, settings = outlook.task, outlook.job.settings
+    task, settings = current.task, current.options
     ends = calendar.last_days(pd.period_range(task.archive.period(day), periods=2))
     turns = [
         np.array([age.fresh_through + timedelta(1) for age in ages], "datetime64[D]"),
         ends,
         *predictions.values(),
     ]
-    if (outlook.plan.capacity or outlook.plan.caseload) and settings.counted_on is None:
+    if (plan.capacity or plan.caseload) and settings.counted_on is None:
         # They start from whichever period's beginning is nearest to today.
         turns.append(ends - int(calendar.period_days(settings.period) // 2))
     for feed in task.archive.feeds:
@@ -164,14 +165,14 @@ def holds_through(
     return first - timedelta(1)
 
 
-def losses(outlook: Outlook, then: Counts, since: date) -> list[str]:
+def losses(current: ForecastRun, then: Counts, since: date) -> list[str]:
     """What the feeds held in an earlier run, and lack now."""
-    now = outlook.panel.counts
+    now = current.panel.counts
     gone = sorted(set(then.locations) - set(now.locations))
     # A forecast can go without either of these columns, so nothing else would say that one has gone.
-    columns = sorted({CASES, outlook.job.settings.target} & then.series.keys() - now.series.keys())
+    columns = sorted({CASES, current.options.target} & then.series.keys() - now.series.keys())
     found = [f"the counts no longer have {listing([*columns, *gone], 5)}"] if gone or columns else []
-    for name in watched(outlook.task):
+    for name in watched(current.task):
         if name in then.series:
             after = aligned(now, now.series[name], then)
             found += _series_losses(name, then, after, np.isin(then.locations, gone))

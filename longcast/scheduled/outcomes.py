@@ -8,7 +8,7 @@ import pandas as pd
 from longcast._core import calendar
 from longcast._forecasting.evaluation.backtest import STILL_FILLING
 from longcast._forecasting.forecast import quantiles_of
-from longcast.pipeline.run import Outlook
+from longcast.pipeline.run import ForecastRun
 from longcast.reports.forecast.summary import total_points
 from longcast.reports.series import FAN_LEVELS
 from longcast.scheduled.stored import Issued
@@ -18,13 +18,13 @@ COLUMNS = ["issued", "replay", "model_id", "target", "horizon", "target_end_date
 REMEMBERED = 60  # origins
 
 
-def issued_now(outlook: Outlook) -> Issued:
-    forecast, as_of = outlook.shown, outlook.panel.as_of
+def issued_now(current: ForecastRun) -> Issued:
+    forecast, as_of = current.primary_forecast, current.panel.as_of
     return Issued(
-        as_of or outlook.today,
-        as_of is not None and as_of < outlook.today,
+        as_of or current.today,
+        as_of is not None and as_of < current.today,
         forecast.model,
-        outlook.task.archive.target,
+        current.task.archive.target,
         forecast.origin.freqstr,
         calendar.last_day(forecast.origin),
         forecast.locations,
@@ -45,19 +45,19 @@ def remembered(earlier: Sequence[Issued], new: Issued) -> list[Issued]:
     return [*kept, new][-REMEMBERED:]
 
 
-def _settled(outlook: Outlook) -> pd.DataFrame:
+def _settled(current: ForecastRun) -> pd.DataFrame:
     """The target by period and location, less what the forecast took for broken or still filling in."""
-    counts = outlook.panel.counts
-    ends = {history.location: len(history.target) for history in outlook.panel.histories}
+    counts = current.panel.counts
+    ends = {history.location: len(history.target) for history in current.panel.histories}
     lengths = np.array([ends.get(name, len(counts.periods)) for name in counts.locations])
     trusted = (np.arange(len(counts.periods)) < lengths[:, None]) & ~(counts.growth > STILL_FILLING)
-    values = np.where(trusted, outlook.task.reported_target(counts), np.nan)
+    values = np.where(trusted, current.task.reported_target(counts), np.nan)
     return pd.DataFrame(values.T, counts.periods, counts.locations)
 
 
-def outcome_table(earlier: Sequence[Issued], outlook: Outlook) -> pd.DataFrame:
+def outcome_table(earlier: Sequence[Issued], current: ForecastRun) -> pd.DataFrame:
     """outcomes.csv: each figure that can now be checked, against the locations that it was issued for."""
-    settled, now, rows = _settled(outlook), issued_now(outlook), []
+    settled, now, rows = _settled(current), issued_now(current), []
     for issued in filter(lambda old: comparable(old, now), earlier):
         happened = settled.reindex(index=issued.periods, columns=issued.locations).sum(axis=1, skipna=False)
         ends = pd.DatetimeIndex(calendar.last_days(issued.periods)).as_unit("ns")

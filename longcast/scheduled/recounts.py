@@ -6,20 +6,21 @@ from itertools import takewhile
 from typing import Any
 
 from longcast._core import calendar
-from longcast.pipeline.run import Outlook
+from longcast.pipeline.run import ForecastRun
+from longcast.planning.plan import Plan
 from longcast.scheduled.feeds import USUAL_LIMIT
 from longcast.scheduled.stored import StoredRun, content_of
 
 
 def forgotten(
-    outlook: Outlook, record: dict[str, Any], runs: Sequence[StoredRun], day: date
+    current: ForecastRun, plan: Plan, record: dict[str, Any], runs: Sequence[StoredRun], day: date
 ) -> Iterator[str]:
     """Each run takes them for today's, so figures that were set once and left would go wrong unseen."""
-    if outlook.job.settings.counted_on is not None:
+    if current.options.counted_on is not None:
         return
     kinds = {"waiting list": ("waiting", "capacity"), "caseload": ("affected", "caseload")}
     for what, (figure, name) in kinds.items():
-        table = outlook.plan.table(name)
+        table = plan.table(name)
         if table is None or not table[f"{figure}_today"].any():
             continue
         since = _given_since(record, runs, figure, name)

@@ -3,19 +3,20 @@
 import json
 import os
 import shutil
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol
 
 from longcast._core.counts import Counts
 from longcast._core.errors import InputError
-from longcast.api.forecast import ForecastResult, work_out
+from longcast._core.notices import Level, Notices
+from longcast.options.forecast import ForecastOptions
 from longcast.output.folder import write_csv, write_json
 from longcast.output.run_record import files_under
-from longcast.pipeline.run import Outlook
-from longcast.reports.forecast import forecast_report
+from longcast.pipeline.run import ForecastRun
+from longcast.planning import plan as planning
 from longcast.reports.forecast.changes import changes_section, no_comparison
 from longcast.reports.forecast.changes_issued import issued_section
 from longcast.reports.page import Section
@@ -52,17 +53,36 @@ class _Past:
         return []
 
 
-def make_run(plan: Plan, store: Store, inputs: Inputs, prepared: Prepared, accept: bool) -> StoredRun:
-    job, past, folder = plan.forecast_job(prepared), _Past(store.runs), store.staging
+class MadeForecast(Protocol):
+    """What a run needs of the result of `forecast`."""
+
+    run: ForecastRun
+    plan: planning.Plan
+    notices: Notices
+    sections: Sequence[Section]
+
+    @property
+    def record(self) -> dict[str, Any]: ...
+
+    def write_files(self, folder: Path) -> None: ...
+
+
+Forecaster = Callable[[ForecastOptions, Sequence[str]], MadeForecast]
+
+
+def make_run(
+    plan: Plan, store: Store, inputs: Inputs, prepared: Prepared, accept: bool, forecast: Forecaster
+) -> StoredRun:
+    job, past, folder = plan.forecast_options(prepared), _Past(store.runs), store.staging
     expected = () if accept else expected_locations(store.runs, plan.reading(inputs))
-    result = ForecastResult(work_out(job, expected))
-    outlook, issued, earlier = result.outlook, outcomes.issued_now(result.outlook), past.issued()
-    predictions = feeds.prediction_dates(outlook.task, job.settings)
-    ages = feeds.ages_of(outlook.task, outlook.panel, predictions, plan.settings, plan.place)
-    losses = [] if accept else _losses(outlook, store.last_sound, past, plan.reading(inputs))
+    result = forecast(job, expected)
+    current, issued, earlier = result.run, outcomes.issued_now(result.run), past.issued()
+    predictions = feeds.prediction_dates(current.task, job)
+    ages = feeds.ages_of(current.task, current.panel, predictions, plan.settings, plan.place)
+    losses = [] if accept else _losses(current, store.last_sound, past, plan.reading(inputs))
     own_problems = [*feeds.stale(ages, plan.day), *losses, *prepared.problems]
 
-    record = result.record()
+    record = result.record
     record |= {
         "command": "run",
         "as_of": plan.day,
@@ -70,15 +90,21 @@ def make_run(plan: Plan, store: Store, inputs: Inputs, prepared: Prepared, accep
         "ages": list(map(asdict, ages)),
     }
     record["settings"] |= plan.own_settings()
-    banners = [*own_problems, *prepared.cautions, *recounts.forgotten(outlook, record, past.runs, plan.day)]
+    banners = [
+        *own_problems,
+        *prepared.cautions,
+        *recounts.forgotten(current, result.plan, record, past.runs, plan.day),
+    ]
     record["warnings"] = [*banners, *record["warnings"]]
 
     folder.mkdir(parents=True)
-    sections = [_changes(outlook, record, past, folder), _outcomes(outlook, earlier, folder)]
-    report = forecast_report(outlook, banners, list(filter(None, sections)))
+    sections = [_changes(current, record, past, folder), _outcomes(current, earlier, folder)]
+    problems = [*own_problems, *result.notices.problems, *result.notices.texts(Level.FEED)]
+    result.notices[:0] = Notices().banner(*banners)
+    result.sections = list(filter(None, sections))
     inputs.check_still()
-    result.write_files(folder, report, record)
-    write_for_later(folder, outlook.panel.counts, outcomes.remembered(earlier, issued))
+    result.write_files(folder)
+    write_for_later(folder, current.panel.counts, outcomes.remembered(earlier, issued))
     if prepared.cohort_folder:
         _copy_cohort(prepared.cohort_folder, folder / "cohort")
     schedule = Schedule(
@@ -87,10 +113,10 @@ def make_run(plan: Plan, store: Store, inputs: Inputs, prepared: Prepared, accep
         os.path.relpath(plan.run_file, plan.out),
         plan.fingerprint(inputs, prepared),
         plan.reading(inputs),
-        feeds.holds_through(outlook, ages, predictions, plan.day),
+        feeds.holds_through(current, result.plan, ages, predictions, plan.day),
         issued,
-        list(outlook.panel.counts.series),
-        [*own_problems, *result.problems, *outlook.panel.alerts],
+        list(current.panel.counts.series),
+        problems,
         bool(losses),
         [path.relative_to(folder).as_posix() for path in files_under(folder)],
     )
@@ -99,31 +125,31 @@ def make_run(plan: Plan, store: Store, inputs: Inputs, prepared: Prepared, accep
     return store.publish(schedule.name)
 
 
-def _losses(outlook: Outlook, sound: StoredRun | None, past: _Past, reading: str) -> list[str]:
+def _losses(current: ForecastRun, sound: StoredRun | None, past: _Past, reading: str) -> list[str]:
     if not (sound and sound.schedule.reading == reading and (then := past.counts(sound))):
         return []
-    if then.periods.freq != outlook.panel.counts.periods.freq:
+    if then.periods.freq != current.panel.counts.periods.freq:
         return []
-    return feeds.losses(outlook, then, sound.schedule.forecast.as_of)
+    return feeds.losses(current, then, sound.schedule.forecast.as_of)
 
 
-def _changes(outlook: Outlook, record: dict[str, Any], past: _Past, folder: Path) -> Section | None:
+def _changes(current: ForecastRun, record: dict[str, Any], past: _Past, folder: Path) -> Section | None:
     if not past.runs:
         return None
     last = past.runs[-1]
-    if not outcomes.comparable(last.schedule.forecast, outcomes.issued_now(outlook)):
+    if not outcomes.comparable(last.schedule.forecast, outcomes.issued_now(current)):
         return no_comparison("The last run forecast another series, or by another period.")
     if not (then := past.counts(last)):
         return no_comparison(f"The last run’s counts, in {last.folder.name}, can’t be read.")
-    changes = changes_since(last, then, outlook, record)
+    changes = changes_since(last, then, current, record)
     write_csv(changes.revisions, folder / "revisions.csv")
-    return changes_section(changes, outlook)
+    return changes_section(changes, current)
 
 
-def _outcomes(outlook: Outlook, earlier: Sequence[Issued], folder: Path) -> Section | None:
-    table = outcomes.outcome_table(earlier, outlook)
+def _outcomes(current: ForecastRun, earlier: Sequence[Issued], folder: Path) -> Section | None:
+    table = outcomes.outcome_table(earlier, current)
     write_csv(table, folder / "outcomes.csv")
-    return issued_section(table, outlook) if earlier and outlook.task.archive.target else None
+    return issued_section(table, current) if earlier and current.task.archive.target else None
 
 
 def _copy_cohort(source: Path, destination: Path) -> None:

@@ -5,12 +5,13 @@ from datetime import date
 from pathlib import Path
 from typing import Any
 
+from longcast._core.caller import option
 from longcast._core.errors import InputError
-from longcast._core.options import CountsOptions
+from longcast._core.options import CountsOptions, as_tuple
 from longcast._core.tables.dates import option_date
-from longcast.options.forecast import ForecastSettings
-from longcast.options.run_file import Job, job_from, read_run_file
-from longcast.options.scheduled import STEPS, RunSettings
+from longcast.options.forecast import ForecastOptions
+from longcast.options.run_file import options_from, read_run_file
+from longcast.options.scheduled import STEPS, ScheduleOptions
 from longcast.output.folder import PathLike
 from longcast.output.run_record import versions
 from longcast.scheduled import after, chain, feeds
@@ -27,7 +28,7 @@ class Plan:
     run_file: Path
     place: str  # the run file as the user named it
     out: Path
-    job: Job[RunSettings]
+    settings: ScheduleOptions
     day: date  # today, or the day that is replayed
 
     @classmethod
@@ -35,47 +36,45 @@ class Plan:
         if not Path(run_file).exists():
             raise InputError(f"{run_file} does not exist. Check the path, or write one with `longcast init`.")
         path, place = Path(run_file).parent.resolve() / Path(run_file).name, str(run_file)
-        job = job_from(RunSettings, None, out, path, {"as_of": as_of})
-        settings = job.settings
-        if not (job.counts or settings.records):
+        settings, _ = options_from(ScheduleOptions, {"config": path, "out": out, "as_of": as_of})
+        if not (settings.counts or settings.records):
             raise InputError(f'{place} names no input. Add counts = ["counts.csv"] or records = "records".')
-        if job.out is None:
+        if settings.out is None:
             raise InputError(f'{place} does not say where the runs go. Add out = "runs".')
         if settings.origin is not None:
             raise InputError(
-                f"{place}: `origin` would hold every run to one forecast. Remove it; --as-of replays a past day."
+                f"{place}: `origin` would hold every run to one forecast. Remove it; {option('as_of')} replays "
+                "a past day."
             )
-        day = date.today() if settings.as_of is None else option_date(settings.as_of, "--as-of")
+        day = date.today() if settings.as_of is None else option_date(settings.as_of, "as_of")
         if day > date.today():
-            raise InputError(f"--as-of is {day}, which has not come yet. Give a past day, or leave it out.")
-        chain.check_paths(job.files, place)
+            raise InputError(
+                f"{option('as_of')} is {day}, which has not come yet. Give a past day, or leave it out."
+            )
+        chain.check_paths(settings.files, place)
         chain.check_chain(settings, place)
         feeds.check_limits(settings.max_age_days, place)
         after.check_placeholders(settings, place)
-        if job.out.resolve() in map(Path.resolve, chain.step_paths(settings)):
+        out = Path(settings.out)
+        if out.resolve() in map(Path.resolve, chain.step_paths(settings)):
             raise InputError(
-                f"{place}: {job.out} is both an input and `out`. Give the runs a folder of their own."
+                f"{place}: {out} is both an input and `out`. Give the runs a folder of their own."
             )
-        check_out(job.out.absolute())
-        return cls(path, place, job.out.resolve(), job, day)
-
-    @property
-    def settings(self) -> RunSettings:
-        return self.job.settings
+        check_out(out.absolute())
+        return cls(path, place, out.resolve(), settings, day)
 
     def inputs(self) -> Inputs:
-        return Inputs([*self.job.files, *chain.step_paths(self.settings)], self.out)
+        return Inputs([*self.settings.files, *chain.step_paths(self.settings)], self.out)
 
-    def forecast_job(self, prepared: chain.Prepared) -> Job[ForecastSettings]:
-        return Job(
-            [*prepared.counts, *self.job.counts], None, self.settings.for_forecast(**prepared.settings)
-        )
+    def forecast_options(self, prepared: chain.Prepared) -> ForecastOptions:
+        counts = (*prepared.counts, *as_tuple(self.settings.counts))
+        return self.settings.for_forecast(counts=counts, **prepared.settings)
 
     def fingerprint(self, inputs: Inputs, prepared: chain.Prepared) -> str:
-        job = self.forecast_job(prepared)
-        settings = {key: value for key, value in vars(job.settings).items() if key not in NOT_IN_FINGERPRINT}
+        job = self.forecast_options(prepared)
+        settings = {key: value for key, value in vars(job).items() if key not in NOT_IN_FINGERPRINT}
         said = [prepared.cautions, prepared.problems, self.settings.max_age_days, self.day < date.today()]
-        return inputs.fingerprint(versions(), job.counts, settings, said)
+        return inputs.fingerprint(versions(), settings, said)
 
     def reading(self, inputs: Inputs) -> str:
         """Counts that were read another way may differ without any feed being at fault."""
@@ -98,8 +97,8 @@ class Plan:
             )
         if self.settings.as_of is not None and self.day < (last := newest.schedule.forecast.as_of):
             raise InputError(
-                f"--as-of {self.day} is before the newest run in {self.out}, of {last}, and would take its "
-                "place as `latest`. Replay into another folder, with --out."
+                f"{option('as_of', self.day)} is before the newest run in {self.out}, of {last}, and would take its "
+                f"place as `latest`. Replay into another folder, with {option('out')}."
             )
 
 

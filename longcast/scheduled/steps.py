@@ -14,8 +14,9 @@ from longcast._core import calendar
 from longcast._core.errors import InputError
 from longcast._core.tables import find_table
 from longcast._core.tables.dates import option_date
-from longcast.options.run_file import checked, run_file_keys
-from longcast.options.scheduled import STEP_PATHS, RunSettings
+from longcast.options.run_file import run_file_keys
+from longcast.options.scheduled import STEP_PATHS, ScheduleOptions
+from longcast.options.validation import checked
 
 # The chain supplies these arguments, so they are no keys of a step's table.
 SUPPLIED = ("records", "out", "period", "as_of", "jobs", "scheduler", "progress")
@@ -36,7 +37,7 @@ def function_of(step: str) -> Callable[..., Any]:
     return function
 
 
-def arguments(step: str, settings: RunSettings, place: str) -> dict[str, Any]:
+def arguments(step: str, settings: ScheduleOptions, place: str) -> dict[str, Any]:
     """The step's table, checked against its function, beside the run's own settings that it takes."""
     function, table = function_of(step), getattr(settings, step)
     hints, parameters = get_type_hints(function), inspect.signature(function).parameters
@@ -62,17 +63,17 @@ def _keep(table: pd.DataFrame, path: Path) -> None:
     table.to_parquet(path, index=False)
 
 
-def last_day_counted(settings: RunSettings) -> date | None:
+def last_day_counted(settings: ScheduleOptions) -> date | None:
     """In a replay, the end of the last period that was over."""
     if settings.as_of is None and settings.origin is None:
         return None
     frequency = calendar.frequency(settings.period)
     if settings.as_of is None:
-        return calendar.last_day(pd.Period(option_date(settings.origin, "--origin"), frequency))
-    return calendar.last_day(pd.Period(option_date(settings.as_of, "--as-of") + timedelta(1), frequency) - 1)
+        return calendar.last_day(pd.Period(option_date(settings.origin, "origin"), frequency))
+    return calendar.last_day(pd.Period(option_date(settings.as_of, "as_of") + timedelta(1), frequency) - 1)
 
 
-def cohort(settings: RunSettings, options: dict[str, Any], folder: Path) -> Made:
+def cohort(settings: ScheduleOptions, options: dict[str, Any], folder: Path) -> Made:
     count = function_of("cohort")
     result = count(settings.records, out=folder, **options)
     through = last_day_counted(settings)
@@ -84,14 +85,14 @@ def cohort(settings: RunSettings, options: dict[str, Any], folder: Path) -> Made
     return Made(result.notes, cautions, simulated=result.simulated)
 
 
-def wearables(settings: RunSettings, options: dict[str, Any], folder: Path) -> Made:
+def wearables(settings: ScheduleOptions, options: dict[str, Any], folder: Path) -> Made:
     result = function_of("wearables")(out=folder, **options)
     failed = len(result.failures)
     problem = f"{failed:,} of the wearers’ exports could not be read, and their risks are left out."
     return Made(result.notes, problems=[problem] if failed else [])
 
 
-def risk_predict(settings: RunSettings, options: dict[str, Any], folder: Path) -> Made:
+def risk_predict(settings: ScheduleOptions, options: dict[str, Any], folder: Path) -> Made:
     from longcast._individual.risk.model import RiskModel
 
     study = options["study"]
@@ -107,7 +108,7 @@ def risk_predict(settings: RunSettings, options: dict[str, Any], folder: Path) -
     return Made(result.notes, [caution] if model.simulated else [])
 
 
-def severity_predict(settings: RunSettings, options: dict[str, Any], folder: Path) -> Made:
+def severity_predict(settings: ScheduleOptions, options: dict[str, Any], folder: Path) -> Made:
     result = function_of("severity_predict")(out=folder, as_of=settings.as_of, **options)
     _keep(result.severity, folder / "severity.parquet")
     return Made(result.notes)

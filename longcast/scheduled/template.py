@@ -1,15 +1,15 @@
 """The commented run file that `longcast init` writes."""
 
 import json
-from dataclasses import Field, fields
 from importlib.resources import files
 from string import Template
-from typing import Annotated, Any, get_args, get_origin
 
-from longcast.options.scheduled import RunSettings
+from longcast.options.common import OptionSpec, specs
+from longcast.options.forecast import ForecastOptions
+from longcast.options.scheduled import ScheduleOptions
 
-# They would hold every run to one day.
-LEFT_OUT = ("origin", "as_of")
+# The first two would hold every run to one day.
+LEFT_OUT = {"origin", "as_of", "counts", "out", "config"}
 EXAMPLES: dict[str, object] = {
     "DIR": "folder",
     "DATE": "2021-10-01",
@@ -34,22 +34,24 @@ def toml_value(value: object) -> str:
     return json.dumps(value, ensure_ascii=False)
 
 
-def _option_line(option: Field[Any]) -> str:
-    kind, note = get_args(option.type)
-    value = option.default
+def _option_line(spec: OptionSpec) -> str:
+    value, metavar = spec.default, spec.option.metavar or ""
     if value in (None, ()):
-        usual = f"{option.name}.csv" if note.metavar == "FILE" else EXAMPLES.get(note.metavar, note.metavar)
-        example = EXAMPLES.get(option.name, usual)
-        value = [example] if get_origin(kind) is tuple else example
-    return f"# {f'{option.name} = {toml_value(value)}':<34} # {note.text}"
+        usual = f"{spec.name}.csv" if metavar == "FILE" else EXAMPLES.get(metavar, metavar)
+        example = EXAMPLES.get(spec.name, usual)
+        value = [example] if spec.is_repeatable else example
+    return f"# {f'{spec.name} = {toml_value(value)}':<34} # {spec.option.text}"
 
 
 def run_file_text(name: str, counts: list[str], records: str | None, out: str) -> str:
-    options = [option for option in fields(RunSettings) if option.name not in LEFT_OUT]
+    keys = specs(ForecastOptions).keys() - LEFT_OUT
+    options = [
+        spec for spec in specs(ScheduleOptions).values() if spec.name in keys and spec.option.on_command_line
+    ]
     return Template(files("longcast.scheduled").joinpath("template.toml").read_text("utf-8")).substitute(
         name=name,
         counts=f"{'# ' if records and not counts else ''}counts = {toml_value(counts or ['counts.csv'])}",
         records=f"{'' if records else '# '}records = {toml_value(records or 'records')}",
         out=toml_value(out),
-        options="\n".join(_option_line(option) for option in options if get_origin(option.type) is Annotated),
+        options="\n".join(map(_option_line, options)),
     )

@@ -18,7 +18,7 @@ from hypothesis import strategies as st
 
 from longcast._core.counts import read_counts
 from longcast._core.errors import InputError
-from longcast._core.options import CountsOptions, Spelling
+from longcast._core.options import CountsOptions, ParseOptions
 from longcast._core.tables import Column, Rejects, Schema, Table, cells, read_table, reader, text
 from longcast.options.run_file import read_run_file
 
@@ -298,7 +298,7 @@ def test_whatever_the_csv_module_writes_is_read_back(save, records, separator, d
 
 @given(st.lists(st.sampled_from([*',,"\n\n; \0*5.', "Total", "North", "2022-01-01", "3/4/22", "1.234"])))
 def test_any_jumble_is_read_or_refused_and_spares_the_rows_above(save, pieces):
-    table = Table(save(ROWS + "".join(pieces)), VISITS, Spelling("dmy", "point"))
+    table = Table(save(ROWS + "".join(pieces)), VISITS, ParseOptions(date_order="dmy", decimal="point"))
     with suppress(InputError):
         table.read()
     assert table.read(rejects=Rejects()).to_numpy().tolist()[:2] == EXPECTED

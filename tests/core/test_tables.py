@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from longcast._core.errors import InputError
-from longcast._core.options import Spelling
+from longcast._core.options import ParseOptions
 from longcast._core.tables import Column, Rejects, Schema, Table, read_table
 from longcast._core.tables.dates import parse_date
 from longcast._core.tables.numbers import parse_number
@@ -96,7 +96,7 @@ def test_a_fault_is_named_with_its_place(tmp_path, rows, message):
 
 def test_a_declared_spelling_settles_ambiguity(tmp_path):
     path = saved(tmp_path, "date;site;long_covid\n03/09/2018;a;1.234\n")
-    row = read_table(path, SCHEMA, Spelling("dmy", "comma")).iloc[0]
+    row = read_table(path, SCHEMA, ParseOptions(date_order="dmy", decimal="comma")).iloc[0]
     assert (row["date"], row["long_covid"]) == (pd.Timestamp("2018-09-03"), 1234)
 
 

@@ -5,8 +5,8 @@ import pandas as pd
 import pytest
 
 import longcast
-from longcast.options.forecast import in_words
-from longcast.reports.forecast import capacity, forecast_report, summary
+from longcast.options.modelling import in_words
+from longcast.reports.forecast import capacity, summary
 from longcast.simulation.counts import simulate_counts
 
 
@@ -20,11 +20,11 @@ def current():
 
 @pytest.fixture(autouse=True)
 def no_track_record(monkeypatch):
-    monkeypatch.setattr("longcast.pipeline.run.Outlook.track_record", None)
+    monkeypatch.setattr("longcast.pipeline.run.PastCheck.track_record", None)
 
 
 def banners(counts, **options):
-    return forecast_report(longcast.forecast(counts, model="flat", **options).outlook).banners
+    return longcast.forecast(counts, model="flat", **options).report.banners
 
 
 def test_sound_counts_get_no_banner_and_thin_ones_do(current):
@@ -60,15 +60,13 @@ def test_a_driver_named_as_a_rate_is_averaged(name, options, january):
     counts = pd.DataFrame({"date": days, "long_covid": np.arange(365) % 4, name: 8})
     result = longcast.forecast(counts, driver=name, model="flat", **options)
     assert result.counts[name].iloc[0] == pytest.approx(january)
-    assert result.outlook.task.archive.driver_counts_people == (january > 8)
+    assert result.run.task.archive.driver_counts_people == (january > 8)
 
 
 def test_one_month_has_no_total_and_no_list_is_not_an_empty_one(current):
-    outlook = longcast.forecast(
-        current, model="flat", horizon=1, slots=5, as_of=current["date"].iloc[-1]
-    ).outlook
-    assert len(summary.period_table(outlook).rows) == 1
-    assert "if nobody is waiting now" in capacity.section(outlook).blocks[0].facts[1].meaning
+    result = longcast.forecast(current, model="flat", horizon=1, slots=5, as_of=current["date"].iloc[-1])
+    assert len(summary.period_table(result.run).rows) == 1
+    assert "if nobody is waiting now" in capacity.section(result.run, result.plan).blocks[0].facts[1].meaning
 
 
 def test_headers_read_as_words():
@@ -78,7 +76,7 @@ def test_headers_read_as_words():
 
 def test_the_forecast_is_not_compared_with_a_count_that_was_set_aside(current):
     def previous(counts):
-        return longcast.forecast(counts, model="flat").outlook.previous_total["all"]
+        return longcast.forecast(counts, model="flat").run.previous_total["all"]
 
     assert previous(current) == current["long_covid"].tail(6).sum()
     assert np.isnan(previous(current.assign(long_covid=[*current["long_covid"][:-1], 3])))

@@ -44,7 +44,7 @@ def result():
 
 
 def test_the_run_file_and_the_built_in_default_are_the_same():
-    assert RUN_FILE.read_text() == files("longcast").joinpath("compare.toml").read_text()
+    assert RUN_FILE.read_text() == files("longcast").joinpath("options/compare.toml").read_text()
 
 
 def test_with_every_column_the_design_is_the_papers_21_variants():

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 import longcast
-from longcast.reports.forecast import forecast_report, summary
+from longcast.reports.forecast import summary
 from longcast.reports.formatting import rounded
 from longcast.simulation.counts import simulate_counts
 
@@ -20,7 +20,7 @@ def total(result, column="median", location="all"):
 
 
 def words(result):
-    report = forecast_report(result.outlook)
+    report = result.report
     return " ".join([*report.banners, *(block for _, block in report.blocks() if isinstance(block, str))])
 
 
@@ -70,13 +70,13 @@ def test_later_cases_narrow_the_forecast_and_make_passed_months_estimates(counts
     with_later_cases, without = longcast.forecast(late), longcast.forecast(late, origin="2022-09")
     widths = [total(result, "upper_90") - total(result, "lower_90") for result in (with_later_cases, without)]
     assert widths[0] < 0.8 * widths[1]
-    labels = [row[0] for row in summary.period_table(with_later_cases.outlook).rows]
+    labels = [row[0] for row in summary.period_table(with_later_cases.run).rows]
     assert labels[2:4] == ["Dec 2022 (estimate)", "Jan 2023"]
 
 
 def test_a_live_forecast_counts_passed_months_from_today(counts):
     months = pd.period_range(end=pd.Period(date.today(), "M") - 3, periods=len(counts))
-    assert longcast.forecast(counts.assign(date=months)).outlook.passed.sum() == 2
+    assert longcast.forecast(counts.assign(date=months)).run.passed.sum() == 2
 
 
 def test_cases_alone_need_a_share_and_say_so(counts):
@@ -166,7 +166,7 @@ def test_a_users_model_runs_and_a_broken_one_keeps_its_name(counts):
     [
         ({"horizn": 3}, "Did you mean 'horizon'"),
         ({"horizon": 0}, "from 1 to 60"),
-        ({"period": "day"}, "'month' or 'week'"),
+        ({"period": "day"}, "month or week"),
         ({"model": "convolusion"}, "Did you mean 'convolution'"),
         ({"share": 22}, "0.22 means 22%"),
         ({"origin": "soon"}, "--origin: 'soon' is not a date"),

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from longcast._core.caller import option
 from longcast._core.delay import published_delay
 from longcast._core.errors import FitError
 from longcast._forecasting.history import History
@@ -20,7 +21,7 @@ def _share(history: History) -> float:
         return float(history.risk[:, len(history.target) - 1].mean())
     if history.delay is not None:
         return history.delay.share
-    raise FitError("without diagnoses it needs --share")
+    raise FitError(f"without diagnoses it needs {option('share')}")
 
 
 def from_cases_alone(history: History, tuning: Tuning, random: np.random.Generator) -> Sample:

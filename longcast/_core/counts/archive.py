@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from longcast._core import calendar
+from longcast._core.caller import option
 from longcast._core.counts.feed import Feed
 from longcast._core.counts.lateness import expected_growth
 from longcast._core.errors import InputError, counted, listing
@@ -86,7 +87,11 @@ class Archive:
                 alerts.append(
                     f"The series {feed.series} drops to zero and stays there{in_places(self.locations, zeros)}. "
                     "Those zeros are treated as not yet reported."
-                    + (" If a location has closed, name it with --closed." if len(self.locations) > 1 else "")
+                    + (
+                        f" If a location has closed, name it with {option('closed')}."
+                        if len(self.locations) > 1
+                        else ""
+                    )
                 )
         spans = [
             (feed.series, feed.starts[known[0]].item(), feed.ends[known[-1]].item())

@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from longcast._core.caller import option
 from longcast._core.errors import InputError, listing
 from longcast._core.options import CountsOptions
 from longcast._core.tables import Column, Schema, Table
@@ -68,7 +69,9 @@ def _date_header(table: Table, series: Sequence[str], options: CountsOptions) ->
     if len(candidates) == 1:
         return candidates[0]
     found = f"several columns of dates: {listing(candidates)}" if candidates else "no column of dates"
-    raise InputError(f"{table.name} has {found}. Name the one to use with --date, or call it 'date'.")
+    raise InputError(
+        f"{table.name} has {found}. Name the one to use with {option('date')}, or call it 'date'."
+    )
 
 
 def _settle_suppressed(rows: pd.DataFrame, name: str) -> list[str]:
@@ -102,5 +105,5 @@ def check_unique(file: CountsFile, keys: pd.DataFrame) -> None:
     raise InputError(
         f"{file.name}: rows {first} and {second} are duplicates, both for {row[DATE].date()}{where} "
         f"({len(repeated):,} rows are repeated in all). Remove or add up the repeats. If they are different "
-        "places, name that column with --location; if they are releases, call their date column as_of."
+        f"places, name that column with {option('location')}; if they are releases, call their date column as_of."
     )

@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from longcast._core.caller import option
 from longcast._core.counts.archive import ALL, CASES
 from longcast._core.counts.files import DATE, LOCATION, CountsFile
 from longcast._core.counts.totals import total_locations
@@ -43,7 +44,7 @@ class Places:
         if keys[kept].nunique() != 1:
             raise InputError(
                 f"{file.name} has locations ({listing(spellings, 4)}) and the target has none. "
-                "Pick the one that matches with --only."
+                f"Pick the one that matches with {option('only')}."
             )
         return np.where(kept, 0, -1)[codes]
 
@@ -55,12 +56,16 @@ def _spellings(files: Sequence[CountsFile]) -> dict[str, str]:
     return dict(sorted({place_key(name): name for name in uses.keys()}.items()))  # noqa: SIM118
 
 
-def _check_named(option: str, given: Sequence[str], known: dict[str, str]) -> None:
+def _check_named(key: str, given: Sequence[str], known: dict[str, str]) -> None:
     for name in given:
         if place_key(name) not in known:
             raise InputError(
-                f"{option}: there is no location '{name}'.{suggestion(name, known.values())} "
-                f"The input has {listing(known.values()) or 'no location column; name one with --location'}."
+                f"{option(key)}: there is no location '{name}'.{suggestion(name, known.values())} "
+                + (
+                    f"The input has {listing(known.values())}."
+                    if known
+                    else (f"The input has no location column; name one with {option('location')}.")
+                )
             )
 
 
@@ -72,10 +77,10 @@ def match_places(
     names, everywhere, notes = _spellings(leading), _spellings(files), []
     if len(names) > MAX_LOCATIONS:
         raise InputError(
-            f"There are {len(names):,} locations; the limit is {MAX_LOCATIONS:,}. Check --location."
+            f"There are {len(names):,} locations; the limit is {MAX_LOCATIONS:,}. Check {option('location')}."
         )
-    _check_named("--only", only, names or everywhere)
-    _check_named("--closed", closed, names)
+    _check_named("only", only, names or everywhere)
+    _check_named("closed", closed, names)
     if only:
         names = {key: name for key, name in names.items() if key in map(place_key, only)}
     elif len(names) > 1:
@@ -88,7 +93,7 @@ def match_places(
             )
     if shut := [names.pop(key) for key in dict.fromkeys(map(place_key, closed)) if key in names]:
         if not names:
-            raise InputError("--closed leaves no location to forecast. Name fewer.")
+            raise InputError(f"{option('closed')} leaves no location to forecast. Name fewer.")
         notes.append(f"{listing(shut, 8)}: left out as closed, in the past too.")
     for file in files:
         if len(names) > 1 and not file.has_locations:

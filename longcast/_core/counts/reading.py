@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from longcast._core import calendar
+from longcast._core.caller import option
 from longcast._core.counts.archive import ALL, CASES, SIMULATED_DATA, Archive
 from longcast._core.counts.feed import Feed, FeedKind
 from longcast._core.counts.files import DATE, LOCATION, RELEASE, CountsFile, check_unique, read_file
@@ -21,10 +22,13 @@ from longcast._core.tables.schema import header_key, plain_name
 
 MAX_CELLS = 50_000_000  # locations × days, weeks or months, per series
 
-SHARE_REMEDY = (
-    "To forecast from cases alone, pass --share: 0.22 (22%) is the share of US service members' infections "
-    "followed by any new related diagnosis, and 0.01 (1%) the share of England's cases that got a Long COVID code."
-)
+
+def _share_remedy() -> str:
+    return (
+        f"To forecast from cases alone, pass {option('share')}: 0.22 (22%) is the share of US service members' "
+        "infections followed by any new related diagnosis, and 0.01 (1%) the share of England's cases that "
+        "got a Long COVID code."
+    )
 
 
 def read_counts(
@@ -41,7 +45,7 @@ def read_counts(
         raise InputError("No counts were given. Name at least one table.")
     named = [options.target, options.driver or CASES, options.date or DATE, options.location or LOCATION]
     hints = Schema("counts", tuple(Column(name) for name in named))
-    tables = [Table(source, hints, options.spelling) for source in sources]
+    tables = [Table(source, hints, options.parsing) for source in sources]
     target, driver = _roles(tables, options, cases_alone)
     wanted = [*filter(None, [target, driver]), *_matching(tables, extra)]
     wanted = list({header_key(name): name for name in reversed(wanted)}.values())[::-1]
@@ -49,7 +53,7 @@ def read_counts(
     if target and not any(target in file.series and file.rows[target].notna().any() for file in files):
         if not (cases_alone and driver):
             raise InputError(
-                f"Column '{target}' is empty. Fill it or name another with --target. {SHARE_REMEDY}"
+                f"Column '{target}' is empty. Fill it or name another with {option('target')}. {_share_remedy()}"
             )
         files, target = (
             [replace(f, series=[name for name in f.series if name != target]) for f in files],
@@ -88,23 +92,28 @@ def _roles(
         )
 
     driver = None if options.driver == "none" else options.driver
-    for option in ("date", "location", "driver", "rate", "cumulative", "new_counts"):
-        value = driver if option == "driver" else getattr(options, option)
+    for key in ("date", "location", "driver", "rate", "cumulative", "new_counts"):
+        value = driver if key == "driver" else getattr(options, key)
         for name in [value] if isinstance(value, str) else value or ():
             if not _named(name, headers):
-                raise missing(name, f"Correct --{option.replace('_', '-')}.")
+                raise missing(name, f"Correct {option(key)}.")
     if options.driver is None and _named(CASES, headers) and not _named(options.target, [CASES]):
         driver = CASES
     if driver and _named(driver, [options.target]):
-        raise InputError(f"'{driver}' can't be both --target and --driver. Leave out --driver.")
+        raise InputError(
+            f"'{driver}' can't be both {option('target')} and {option('driver')}. Leave out {option('driver')}."
+        )
     if _named(options.target, options.rate):
-        raise InputError(f"The target '{options.target}' must be a count, not a --rate. Forecast its count.")
+        raise InputError(
+            f"The target '{options.target}' must be a count, not a {option('rate')}. Forecast its count."
+        )
     if _named(options.target, headers):
         return options.target, driver
     if cases_alone and driver and options.target == CountsOptions.target:
         return None, driver
     raise missing(
-        options.target, f"Name what to forecast with --target. {SHARE_REMEDY if driver else ''}".strip()
+        options.target,
+        f"Name what to forecast with {option('target')}. {_share_remedy() if driver else ''}".strip(),
     )
 
 
@@ -122,7 +131,7 @@ def _held(table: Table, wanted: Sequence[str]) -> list[str]:
     if not held:
         raise InputError(
             f"{table.name} has none of the columns in use ({listing(wanted)}); it has {listing(table.headers)}. "
-            "Name one with --driver or --target, or leave the file out."
+            f"Name one with {option('driver')} or {option('target')}, or leave the file out."
         )
     return held
 
@@ -147,7 +156,7 @@ def _feeds(file: CountsFile, places: Places, options: CountsOptions) -> Iterator
         if len(span) * places.count > MAX_CELLS:
             raise InputError(
                 f"{file.name}: {places.count:,} locations × {len(span):,} dates is over the limit of "
-                f"{MAX_CELLS:,} cells. Sum the rows to months, or pick locations with --only."
+                f"{MAX_CELLS:,} cells. Sum the rows to months, or pick locations with {option('only')}."
             )
         yield Feed(
             series,
@@ -168,7 +177,7 @@ def _summing_notes(feeds: Sequence[Feed], options: CountsOptions) -> Iterator[st
         sources = [feed.source for feed in feeds if feed.series == series]
         if len(sources) > 1 and (not options.sum or _named(series, options.rate)):
             raise InputError(
-                f"'{series}' is in both {sources[0]} and {sources[1]}. Keep it in one, or pass --sum to add "
+                f"'{series}' is in both {sources[0]} and {sources[1]}. Keep it in one, or pass {option('sum')} to add "
                 "counts over the periods that they share."
             )
         if len(sources) > 1:
@@ -190,5 +199,6 @@ def _refuse_running_totals(feed: Feed) -> None:
     if values[0] <= 2 * steps[:4].max() or np.diff(np.log(steps)).std() > 0.15:
         raise InputError(
             f"{feed.source}: '{feed.series}' only ever rises, like a running total. If it is one, pass "
-            f"--cumulative {feed.series}. If these really are new counts, pass --new-counts {feed.series}."
+            f"{option('cumulative', feed.series)}. If these really are new counts, pass "
+            f"{option('new_counts', feed.series)}."
         )

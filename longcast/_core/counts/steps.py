@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 
 from longcast._core import calendar
+from longcast._core.caller import option
 from longcast._core.errors import InputError
 from longcast._core.options import CountsOptions
 
@@ -31,7 +32,7 @@ def row_frequency(dates: pd.Series, options: CountsOptions, source: str, is_rate
     if on_month_edges or (not in_weeks and (gaps >= 20).all() and days.to_period("M").is_unique):
         if options.period == "week":
             raise InputError(
-                f"{source} has monthly rows, which can't be split into weeks. Use --period month."
+                f"{source} has monthly rows, which can't be split into weeks. Use {option('period', 'month')}."
             )
         return "M"
     if in_weeks:
@@ -51,6 +52,6 @@ def _last_weekday(weekday: int, options: CountsOptions, source: str) -> int:
     if meaning is None:
         raise InputError(
             f"{source}: weekly rows are dated on {calendar.WEEKDAYS[weekday]}s, which could start or end "
-            "the week. Pass --week-dates start or --week-dates end."
+            f"the week. Pass {option('week_dates', 'start')} or {option('week_dates', 'end')}."
         )
     return weekday if meaning == "end" else (weekday - 1) % 7

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
+from longcast._core.caller import option
 from longcast._core.counts.archive import ALL
 from longcast._core.errors import InputError, listing
 from longcast._core.tables.furniture import TOTAL
@@ -37,7 +38,7 @@ def total_locations(counts: pd.DataFrame, source: str) -> list[str]:
             raise InputError(
                 f"{source}: the locations add up to far more than '{key}', so some must be sums of others, "
                 f"which would count twice. The largest are {listing(rest.columns[:4])}. Remove the sums, or "
-                "pick the locations with --only."
+                f"pick the locations with {option('only')}."
             )
     return totals
 

@@ -15,6 +15,7 @@ from typing import TYPE_CHECKING
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from longcast._core.caller import option
 from longcast._core.errors import InputError
 from longcast._core.options import DateOrder, DecimalMark
 from longcast._core.tables import dates, numbers, offsets
@@ -263,8 +264,8 @@ class Converter:
 
     @cached_property
     def order(self) -> DateOrder:
-        if self.table.spelling.date_order:
-            return self.table.spelling.date_order
+        if self.table.parsing.date_order:
+            return self.table.parsing.date_order
         example = ""
         for texts in self._evidence(r"^\d\d?[-/.]", "date", "time", "utc_time"):
             orders = dates.likeliest_orders(texts)
@@ -277,14 +278,15 @@ class Converter:
         if not example:
             return "dmy"
         raise InputError(
-            f"{self.table.name}: dates such as '{example}' are ambiguous, since the day or the month "
-            "could come first. Pass --date-order dmy or --date-order mdy (or ymd, for the year first)."
+            f"{self.table.name}: dates such as '{example}' are ambiguous, since the day or the month could "
+            f"come first. Pass {option('date_order', 'dmy')} or {option('date_order', 'mdy')} (or ymd, for the year "
+            "first)."
         )
 
     @cached_property
     def decimal(self) -> DecimalMark:
-        if self.table.spelling.decimal:
-            return self.table.spelling.decimal
+        if self.table.parsing.decimal:
+            return self.table.parsing.decimal
         example = ""
         for texts in self._evidence(numbers.MARKED, "number", "count"):
             if decimal := numbers.evident_decimal(texts):
@@ -296,5 +298,6 @@ class Converter:
             return "point"
         raise InputError(
             f"{self.table.name}: numbers such as '{example}' are ambiguous, since the mark could separate "
-            "thousands or decimals. Name the decimal mark with --decimal point or --decimal comma."
+            f"thousands or decimals. Name the decimal mark with {option('decimal', 'point')} or "
+            f"{option('decimal', 'comma')}."
         )

@@ -9,6 +9,7 @@ from typing import get_args
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from longcast._core.caller import option
 from longcast._core.errors import InputError
 from longcast._core.options import DateOrder
 
@@ -69,17 +70,17 @@ def _first_fit(words: str, formats: Iterable[str], week: int | None = None) -> d
     return None
 
 
-def option_date(value: object, option: str) -> date:
-    """The date given to an option, as text or as any date-like object."""
+def option_date(value: object, name: str) -> date:
+    """Parse the date given to the option `name`, as text or as any date-like object."""
     day = parse_date(str(value))
     if day is None:
-        raise InputError(f"{option}: '{value}' is not a date. Write it like 2022-06-30 or 2022-06.")
+        raise InputError(f"{option(name)}: '{value}' is not a date. Write it like 2022-06-30 or 2022-06.")
     return day
 
 
-def option_last_day(value: object, option: str) -> date:
-    """The same for an option that ends a span, where '2022-06' means the end of June."""
-    day = option_date(value, option)
+def option_last_day(value: object, name: str) -> date:
+    """Parse an option that ends a span, where '2022-06' means the end of June."""
+    day = option_date(value, name)
     if len(re.findall(r"\d+|[^\W\d]+", str(value))) != 2:
         return day
     return (day + timedelta(days=31)).replace(day=1) - timedelta(days=1)

@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from longcast._core.errors import InputError, listing, suggestion
-from longcast._core.options import Spelling
+from longcast._core.options import ParseOptions
 from longcast._core.tables import dates
 from longcast._core.tables.cells import CUT_OFF, FAULT, OPEN_QUOTE, ROW, as_text, column_at, decoded, trimmed
 from longcast._core.tables.convert import TYPES, Converter, Rejects, suppressed_column
@@ -26,12 +26,12 @@ MAX_ROWS = 100_000_000  # of a table that is held whole
 class Table:
     """An opened table. `read` gives all of it and `scan` a batch at a time; `notes` says what was skipped."""
 
-    def __init__(self, source: TableSource, schema: Schema, spelling: Spelling | None = None) -> None:
+    def __init__(self, source: TableSource, schema: Schema, parsing: ParseOptions | None = None) -> None:
         self.source = open_source(source, schema.names, f"{schema.name} table")
         self.name = self.source.name
         self.headers = self.source.headers
         self.schema = schema
-        self.spelling = spelling or Spelling()
+        self.parsing = parsing or ParseOptions()
         self.notes: list[str] = []
         self.takes_utc = False  # set by a caller that converts local times if `in_utc` turns true
         self.in_utc = False
@@ -172,9 +172,9 @@ def _faulty(faults: pa.ChunkedArray, dropped: np.ndarray, furniture: Sequence[np
     return (faults.is_valid().to_numpy() & ~excused) | (reasons == OPEN_QUOTE)
 
 
-def read_table(source: TableSource, schema: Schema, spelling: Spelling | None = None) -> pd.DataFrame:
+def read_table(source: TableSource, schema: Schema, parsing: ParseOptions | None = None) -> pd.DataFrame:
     """The whole table, indexed by row number."""
-    return Table(source, schema, spelling).read()
+    return Table(source, schema, parsing).read()
 
 
 def find_table(folder: Path, name: str) -> Path | None:

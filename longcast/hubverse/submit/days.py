@@ -6,32 +6,33 @@ import numpy as np
 import pandas as pd
 
 from longcast._core import calendar
+from longcast._core.caller import option
 from longcast._core.errors import InputError
 from longcast._core.seeds import generator
-from longcast.pipeline.run import Outlook
+from longcast.pipeline.run import ForecastRun
 from longcast.planning.shares import WINDOW, dealt, share_paths
 
 
 class Days:
     """Each week's count is dealt to its days by the location's recent pattern of weekdays."""
 
-    def __init__(self, outlook: Outlook) -> None:
-        archive, origin = outlook.task.archive, outlook.panel.origin
+    def __init__(self, run: ForecastRun) -> None:
+        archive, origin = run.task.archive, run.panel.origin
         feeds = [feed for feed in archive.feeds if feed.series == archive.target]
         if not feeds or any(feed.steps.freqstr != "D" for feed in feeds):
             raise InputError(
-                "--hub: its horizons are days, and the target is not counted daily. Give daily counts."
+                f"{option('hub')}: its horizons are days, and the target is not counted daily. Give daily counts."
             )
         past = pd.period_range(end=calendar.last_day(origin), periods=7 * WINDOW, freq="D")
         reported = sum(
-            pd.DataFrame(feed.reported(outlook.panel.as_of or date.today()), columns=feed.steps)
+            pd.DataFrame(feed.reported(run.panel.as_of or date.today()), columns=feed.steps)
             .reindex(columns=past)
             .to_numpy()
             for feed in feeds
         )
         self.past = dict(zip(archive.locations, np.where(reported < 0, np.nan, reported), strict=True))
-        self.forecast, self.seed = outlook.shown, outlook.task.seed
-        self.periods = calendar.following(past[-1], 7 * outlook.panel.horizon)
+        self.forecast, self.seed = run.primary_forecast, run.task.seed
+        self.periods = calendar.following(past[-1], 7 * run.panel.horizon)
 
     def paths(self, location: str) -> np.ndarray:
         """Draw × day."""

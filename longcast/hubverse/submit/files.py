@@ -9,6 +9,7 @@ from pathlib import Path
 import pandas as pd
 import pyarrow as pa
 
+from longcast._core.caller import option
 from longcast._core.errors import InputError
 from longcast._forecasting.evaluation.quantiles import LEVEL
 from longcast.hubverse.submit.config import ADMIN, TASKS
@@ -25,11 +26,13 @@ def check_empty(hub: Path) -> None:
         found = [path for folder in (hub, hub / ADMIN.parent) if folder.exists() for path in folder.iterdir()]
     except OSError as error:
         raise InputError(
-            f"--hub: {hub} can't be read as a folder: {error.strerror}. Check the path."
+            f"{option('hub')}: {hub} can't be read as a folder: {error.strerror}. Check the path."
         ) from error
     started = {hub / ADMIN.parent, hub / ADMIN, hub / METADATA_SCHEMA}
     if any(path not in started and not path.name.startswith(".") for path in found):
-        raise InputError(f"--hub: {hub} has files but no {TASKS}. Name a hub's top folder, or an empty one.")
+        raise InputError(
+            f"{option('hub')}: {hub} has files but no {TASKS}. Name a hub's top folder, or an empty one."
+        )
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,8 @@ from longcast._core import calendar
 from longcast._core.calendar import PERIODS_PER_YEAR
 from longcast._forecasting.forecast import LEVELS
 from longcast.hubverse.submit.config import ADMIN, OWN_COLUMN, TASKS
-from longcast.options.forecast import BOUNDS, ForecastSettings
+from longcast.options.forecast import ForecastOptions
+from longcast.options.modelling import MAX_HORIZON
 
 SCHEMAS = "https://raw.githubusercontent.com/hubverse-org/schemas/main/v6.0.0"
 METADATA_SCHEMA = Path("hub-config", "model-metadata-schema.json")
@@ -24,9 +25,9 @@ def _optional(values: Sequence[object]) -> dict[str, object]:
 
 
 def _model_task(
-    target: str, settings: ForecastSettings, origin: pd.Period, locations: Sequence[str]
+    target: str, options: ForecastOptions, origin: pd.Period, locations: Sequence[str]
 ) -> dict[str, Any]:
-    year, longest = PERIODS_PER_YEAR[settings.period], BOUNDS["horizon"][1]
+    year, longest = PERIODS_PER_YEAR[options.period], MAX_HORIZON
     periods = pd.period_range(origin - YEARS_BEFORE * year, origin + YEARS_AFTER * year + longest)
     days, value = calendar.last_days(periods).astype(str).tolist(), {"type": "double", "minimum": 0}
     kinds: dict[str, object] = {
@@ -36,7 +37,7 @@ def _model_task(
         rule = {"type": "integer", "min_samples_per_task": SAMPLES, "max_samples_per_task": SAMPLES}
         joint = {"compound_taskid_set": ["reference_date", "target"]}
         kinds["sample"] = {"output_type_id_params": rule | joint, "value": value, "is_required": False}
-    span = f"per {settings.period}" if target == "incident" else "from horizon 1 to this one"
+    span = f"per {options.period}" if target == "incident" else "from horizon 1 to this one"
     return {
         "task_ids": {
             "reference_date": _optional(days[:-longest]),
@@ -49,24 +50,22 @@ def _model_task(
         "target_metadata": [
             {
                 "target_id": target,
-                "target_name": f"{settings.noun[:60]} {span}",
+                "target_name": f"{options.noun[:60]} {span}",
                 "target_units": "count",
                 "target_keys": {"target": target},
                 "target_type": "discrete",
                 "is_step_ahead": True,
-                "time_unit": settings.period,
-                "additional_metadata": {OWN_COLUMN: settings.target},
+                "time_unit": options.period,
+                "additional_metadata": {OWN_COLUMN: options.target},
             }
         ],
     }
 
 
-def config_files(
-    settings: ForecastSettings, origin: pd.Period, locations: Sequence[str]
-) -> dict[Path, object]:
+def config_files(options: ForecastOptions, origin: pd.Period, locations: Sequence[str]) -> dict[Path, object]:
     admin = {
         "schema_version": f"{SCHEMAS}/admin-schema.json",
-        "name": f"Forecasts of {settings.noun}",
+        "name": f"Forecasts of {options.noun}",
         "maintainer": "unnamed",
         "contact": {},
         "repository": {"host": "github", "owner": "unnamed", "name": "unnamed"},
@@ -77,7 +76,7 @@ def config_files(
     only_round = {
         "round_id_from_variable": True,
         "round_id": "reference_date",
-        "model_tasks": [_model_task(target, settings, origin, locations) for target in ("incident", "total")],
+        "model_tasks": [_model_task(target, options, origin, locations) for target in ("incident", "total")],
         "submissions_due": {"relative_to": "reference_date", "start": 0, "end": DAYS_TO_SUBMIT},
     }
     tasks = {

@@ -9,10 +9,11 @@ from typing import Any
 import pandas as pd
 
 from longcast._core import calendar
+from longcast._core.caller import option
 from longcast._core.errors import InputError, listing, suggestion
 from longcast.hubverse.submit.config import OWN_COLUMN, ModelTask, Round, Target, Tasks
-from longcast.options.forecast import ForecastSettings
-from longcast.pipeline.run import Outlook
+from longcast.options.forecast import ForecastOptions
+from longcast.pipeline.run import ForecastRun
 
 REFERENCE_COLUMNS = ("reference_date", "origin_date", "forecast_date")
 END_COLUMNS = ("target_end_date", "target_date")
@@ -60,66 +61,71 @@ def is_own(tasks: Tasks) -> bool:
     )
 
 
-def chosen_call(tasks: Tasks, outlook: Outlook) -> Call:
-    calls, named = sorted(_calls(tasks), key=lambda call: call.day), outlook.job.settings.hub_round
+def chosen_call(tasks: Tasks, run: ForecastRun) -> Call:
+    calls, named = sorted(_calls(tasks), key=lambda call: call.day), run.options.hub_round
     if not calls:
         raise InputError(
-            "--hub: no round in tasks.json has a date to forecast from. Choose a forecasting hub."
+            f"{option('hub')}: no round in tasks.json has a date to forecast from. Choose a forecasting hub."
         )
     span = f"Its rounds run from {calls[0].day} to {calls[-1].day}."
     if is_own(tasks):
-        origin = calendar.last_day(outlook.panel.origin)
+        origin = calendar.last_day(run.panel.origin)
         found = [call for call in calls if call.day == origin and str(named or origin) == call.name]
         if not found:
             raise InputError(
-                f"--hub: this hub dates a round by the origin's last day, and has none for {named or origin} that "
-                f"fits. {span} Check --period and --origin, leave out --hub-round, or choose an empty folder."
+                f"{option('hub')}: this hub dates a round by the origin's last day, and has none for "
+                f"{named or origin} that fits. {span} Check {option('period')} and {option('origin')}, leave "
+                f"out {option('hub_round')}, or choose an empty folder."
             )
         return found[0]
-    found = [call for call in calls if (call.name == str(named) if named else call.closes >= outlook.now)]
+    found = [call for call in calls if (call.name == str(named) if named else call.closes >= run.now)]
     if not found:
-        which = f"named {named}" if named else f"that is still open on {outlook.now}"
+        which = f"named {named}" if named else f"that is still open on {run.now}"
         raise InputError(
-            f"--hub: it has no round {which}. {span} Check --hub-round, or go back with --as-of."
+            f"{option('hub')}: it has no round {which}. {span} Check {option('hub_round')}, or go back with "
+            f"{option('as_of')}."
         )
-    if (through := max(outlook.data_through.values())) > found[0].closes:
+    if (through := max(run.data_through.values())) > found[0].closes:
         raise InputError(
-            f"--hub: round {found[0].name} closed on {found[0].closes}, and this forecast uses data through "
-            f"{through}. Pass --as-of {found[0].closes}."
+            f"{option('hub')}: round {found[0].name} closed on {found[0].closes}, and this forecast uses data through "
+            f"{through}. Pass {option('as_of', found[0].closes)}."
         )
     return found[0]
 
 
-def chosen_targets(call: Call, settings: ForecastSettings) -> list[tuple[ModelTask, Target]]:
+def chosen_targets(call: Call, options: ForecastOptions) -> list[tuple[ModelTask, Target]]:
     offered = [(task, target) for task in call.tasks for target in task.target_metadata if target.time_unit]
     names = list(dict.fromkeys(target.target_id for _, target in offered))
-    own = [pair for pair in offered if pair[1].additional_metadata.get(OWN_COLUMN) == settings.target]
-    if own and settings.hub_target is None:
+    own = [pair for pair in offered if pair[1].additional_metadata.get(OWN_COLUMN) == options.target]
+    if own and options.hub_target is None:
         chosen = own
     else:
-        name = settings.hub_target or (names[0] if len(names) == 1 else "")
+        name = options.hub_target or (names[0] if len(names) == 1 else "")
         chosen = [pair for pair in offered if pair[1].target_id == name]
         if not chosen:
             raise InputError(
-                f"--hub: say which of its targets '{settings.target}' is, with --hub-target."
+                f"{option('hub')}: say which of its targets '{options.target}' is, with {option('hub_target')}."
                 f"{suggestion(name, names)} Round {call.name} has: {listing(names) or 'none by horizon'}."
             )
     for _, target in chosen:
-        _check_target(target, settings)
+        _check_target(target, options)
     return chosen
 
 
-def _check_target(target: Target, settings: ForecastSettings) -> None:
-    place, column = f"--hub: its target '{target.target_id}'", target.additional_metadata.get(OWN_COLUMN)
-    if column not in (None, settings.target):
-        raise InputError(f"{place} is of '{column}', not '{settings.target}'. Choose another folder.")
+def _check_target(target: Target, options: ForecastOptions) -> None:
+    place, column = (
+        f"{option('hub')}: its target '{target.target_id}'",
+        target.additional_metadata.get(OWN_COLUMN),
+    )
+    if column not in (None, options.target):
+        raise InputError(f"{place} is of '{column}', not '{options.target}'. Choose another folder.")
     words = f"{target.target_id} {target.target_name} {target.target_units}".replace("_", " ")
     if column is None and re.search(_NOT_A_NEW_COUNT, words):
         raise InputError(
             f"{place} is not a count of new events, which is what Longcast forecasts. Choose another."
         )
-    if (needed := "month" if target.time_unit == "month" else "week") != settings.period:
-        raise InputError(f"{place} is by {target.time_unit}. Pass --period {needed}.")
+    if (needed := "month" if target.time_unit == "month" else "week") != options.period:
+        raise InputError(f"{place} is by {target.time_unit}. Pass {option('period', needed)}.")
 
 
 def _listed_day(period: pd.Period, call: Call, allowed: list[Any]) -> str | None:
@@ -132,20 +138,21 @@ def _listed_day(period: pd.Period, call: Call, allowed: list[Any]) -> str | None
     return next((str(day) for day in days if str(day) in allowed), None)
 
 
-def steps(task: ModelTask, call: Call, periods: pd.PeriodIndex, settings: ForecastSettings) -> pd.DataFrame:
+def steps(task: ModelTask, call: Call, periods: pd.PeriodIndex, options: ForecastOptions) -> pd.DataFrame:
     """The hub's horizon and date for each of `periods` that it takes, indexed by position in them."""
     holding, columns = pd.Period(call.day, periods.freqstr), {}
     if horizons := {str(value) for value in task.allowed(HORIZON)}:
         if (
             periods.freqstr[0] == "W"
             and calendar.last_day(holding) != call.day
-            and settings.hub_horizon is None
+            and options.hub_horizon is None
         ):
             raise InputError(
-                f"--hub: round {call.name} is a {call.day:%A} and your weeks end on {calendar.last_day(holding):%A}s, "
-                "so its horizons are ambiguous. Say which is the week that holds that day, such as --hub-horizon 1."
+                f"{option('hub')}: round {call.name} is a {call.day:%A} and your weeks end on "
+                f"{calendar.last_day(holding):%A}s, so its horizons are ambiguous. Say which is the week that "
+                f"holds that day, such as {option('hub_horizon', 1)}."
             )
-        first = (settings.hub_horizon or 0) - holding.ordinal
+        first = (options.hub_horizon or 0) - holding.ordinal
         columns[HORIZON] = [
             step if str(step) in horizons else None for step in (first + periods.asi8).tolist()
         ]
@@ -155,15 +162,15 @@ def steps(task: ModelTask, call: Call, periods: pd.PeriodIndex, settings: Foreca
     covered = f"The forecast covers {periods[0].start_time.date()} to {calendar.last_day(periods[-1])}"
     if table.empty:
         raise InputError(
-            f"--hub: none of the horizons and dates of round {call.name} fits. {covered}. Check --as-of, "
-            "--hub-round, and that your weeks end on the hub's day."
+            f"{option('hub')}: none of the horizons and dates of round {call.name} fits. {covered}. Check "
+            f"{option('as_of')}, {option('hub_round')}, and that your weeks end on the hub's day."
         )
     for name, given in table.items():
         if absent := [
             value for value in task.task_ids[name].required or () if str(value) not in set(map(str, given))
         ]:
             raise InputError(
-                f"--hub: round {call.name} requires {name} {listing(absent)}. {covered}. Raise --horizon, or "
-                "choose an earlier --origin."
+                f"{option('hub')}: round {call.name} requires {name} {listing(absent)}. {covered}. Raise "
+                f"{option('horizon')}, or choose an earlier {option('origin')}."
             )
     return table

@@ -6,6 +6,7 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
+from longcast._core.caller import option
 from longcast._core.errors import InputError, listing
 from longcast._forecasting.evaluation.quantiles import LEVEL, group_numbers
 from longcast._forecasting.forecast import quantiles_of
@@ -34,8 +35,8 @@ def offered_kinds(task: ModelTask) -> Mapping[str, OutputType]:
     lacking = [name for name, kind in task.output_type.items() if name not in kinds and kind.required]
     if lacking or not kinds:
         raise InputError(
-            f"--hub: it requires the output type {listing(lacking or task.output_type)}. Longcast gives "
-            f"quantiles, means, medians and up to {DRAWS:,} samples. Choose another --hub-target."
+            f"{option('hub')}: it requires the output type {listing(lacking or task.output_type)}. Longcast gives "
+            f"quantiles, means, medians and up to {DRAWS:,} samples. Choose another {option('hub_target')}."
         )
     return kinds
 
@@ -71,8 +72,9 @@ def task_rows(
         values = values.round(0 if kind.value.type == "integer" else DECIMALS)
         if values.min() < kind.value.minimum or values.max() > kind.value.maximum:
             raise InputError(
-                f"--hub: it takes values from {kind.value.minimum:g} to {kind.value.maximum:g}, and the forecast "
-                f"runs from {values.min():g} to {values.max():g}. Check --target and --hub-target."
+                f"{option('hub')}: it takes values from {kind.value.minimum:g} to {kind.value.maximum:g}, and "
+                f"the forecast runs from {values.min():g} to {values.max():g}. Check {option('target')} and "
+                f"{option('hub_target')}."
             )
         ids = np.tile(_levels(kind), len(keys)) if name == "quantile" else np.nan
         if kind.output_type_id_params:

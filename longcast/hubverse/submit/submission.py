@@ -12,8 +12,10 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from longcast._core.caller import option
 from longcast._core.counts.places import place_key
 from longcast._core.errors import InputError, listing, suggestion
+from longcast._core.notices import Notices
 from longcast._core.seeds import generator
 from longcast._forecasting.evaluation.quantiles import LEVEL
 from longcast._forecasting.history import DRAWS
@@ -22,11 +24,10 @@ from longcast.hubverse.submit.config import ADMIN, OWN_COLUMN, TASKS, Admin, Mod
 from longcast.hubverse.submit.days import Days
 from longcast.hubverse.submit.files import FORMATS, OWN_TEAM, Submission, check_empty
 from longcast.hubverse.submit.rows import offered_kinds, task_rows
-from longcast.options.forecast import ForecastSettings
-from longcast.pipeline.run import Outlook
+from longcast.options.forecast import ForecastOptions
+from longcast.pipeline.run import ForecastRun
 from longcast.planning.areas import Area
 from longcast.planning.geography import Geography
-from longcast.planning.plan import Remarks
 
 LOCATION = "location"
 
@@ -35,35 +36,37 @@ class _Withheld(Exception):
     """A failed forecast rules out a valid submission. The rest of the run goes on."""
 
 
-def _model_id(outlook: Outlook) -> str:
-    given = outlook.job.settings.hub_model
+def _model_id(run: ForecastRun) -> str:
+    given = run.options.hub_model
     if given is None:
-        return f"{OWN_TEAM}-{re.sub(r'[^A-Za-z0-9]', '_', outlook.lead.name)}"
+        return f"{OWN_TEAM}-{re.sub(r'[^A-Za-z0-9]', '_', run.primary_model.name)}"
     if not re.fullmatch(r"\w{1,50}-\w{1,50}", given, re.ASCII):
         raise InputError(
-            f"--hub-model is '{given}'. Write TEAM-MODEL, each in letters, digits and underscores."
+            f"{option('hub_model')} is '{given}'. Write TEAM-MODEL, each in letters, digits and underscores."
         )
-    if outlook.lead is not outlook.models[0]:
-        raise _Withheld(f"{outlook.models[0].name} failed, and no other model may go under its name")
+    if run.primary_model is not run.models[0]:
+        raise _Withheld(f"{run.models[0].name} failed, and no other model may go under its name")
     return given
 
 
-def _named_areas(geography: Geography, settings: ForecastSettings) -> dict[str, Area]:
+def _named_areas(geography: Geography, options: ForecastOptions) -> dict[str, Area]:
     """What could be submitted, by name."""
     areas = {area.name: area for area in geography.by_key.values() if area != geography.whole}
-    whole = settings.hub_location or geography.whole.name
+    whole = options.hub_location or geography.whole.name
     if place_key(whole) in map(place_key, areas):
-        raise InputError(f"--hub-location: '{whole}' is already a location or region. Leave the option out.")
+        raise InputError(
+            f"{option('hub_location')}: '{whole}' is already a location or region. Leave the option out."
+        )
     return dict(sorted(areas.items())) | {whole: geography.whole}
 
 
-def _fixed_columns(task: ModelTask, taken: set[str], settings: ForecastSettings) -> dict[str, object]:
+def _fixed_columns(task: ModelTask, taken: set[str], options: ForecastOptions) -> dict[str, object]:
     """The task columns that Longcast knows nothing about, such as an age group."""
-    given = dict(text.partition("=")[::2] for text in settings.hub_task)
+    given = dict(text.partition("=")[::2] for text in options.hub_task)
     others = [name for name in task.task_ids if name not in taken and task.allowed(name)]
     if strays := given.keys() - others:
         raise InputError(
-            f"--hub-task: '{min(strays)}' is not among its other columns ({listing(others) or 'none'})."
+            f"{option('hub_task')}: '{min(strays)}' is not among its other columns ({listing(others) or 'none'})."
         )
     fixed = {}
     for name in others:
@@ -71,11 +74,12 @@ def _fixed_columns(task: ModelTask, taken: set[str], settings: ForecastSettings)
         choice = given.get(name, next(iter(allowed)) if len(allowed) == 1 else "")
         if choice not in allowed:
             raise InputError(
-                f"--hub: say which {name} this is, with --hub-task {name}=VALUE. It has {listing(allowed)}."
+                f"{option('hub')}: say which {name} this is, with {option('hub_task', name + '=VALUE')}. It has "
+                f"{listing(allowed)}."
             )
         if extra := [value for value in task.task_ids[name].required or () if str(value) != choice]:
             raise InputError(
-                f"--hub: it also requires {name} {listing(extra)}, and one run gives one {name}."
+                f"{option('hub')}: it also requires {name} {listing(extra)}, and one run gives one {name}."
             )
         fixed[name] = allowed[choice]
     return fixed
@@ -83,10 +87,10 @@ def _fixed_columns(task: ModelTask, taken: set[str], settings: ForecastSettings)
 
 @dataclass
 class _Filler:
-    outlook: Outlook
+    run: ForecastRun
     call: rounds.Call
     areas: Mapping[str, Area]
-    remarks: Remarks
+    notices: Notices
     submitted: set[str] = field(default_factory=set)
 
     @property
@@ -100,38 +104,38 @@ class _Filler:
         found = {listed[key]: area for name, area in self.areas.items() if (key := place_key(name)) in listed}
         required = (task.task_ids[LOCATION].required or []) if listed else [None]
         found = found if listed else {None: [*self.areas.values()][-1]}
-        named = self.outlook.job.settings.hub_location
+        named = self.run.options.hub_location
         if named and place_key(named) not in listed:
             raise InputError(
-                f"--hub-location: the hub has no '{named}'.{suggestion(named, map(str, listed.values()))} It has "
+                f"{option('hub_location')}: the hub has no "
+                f"'{named}'.{suggestion(named, map(str, listed.values()))} It has "
                 f"{listing(listed.values()) or 'no locations'}."
             )
         if absent := [name for name in required if name not in found] or (
             not found and list(listed.values())
         ):
             raise InputError(
-                f"--hub: it needs the location {listing(absent, 5)}, and the counts have {listing(self.areas, 5)}. "
-                "Spell them as the hub does, or name all locations together with --hub-location."
+                f"{option('hub')}: it needs the location {listing(absent, 5)}, and the counts have "
+                f"{listing(self.areas, 5)}. Spell them as the hub does, or name all locations together with "
+                f"{option('hub_location')}."
             )
         self.submitted |= {member for area in found.values() for member in area.members}
-        failed = [name for name, area in found.items() if area.lacking(self.outlook.shown)]
+        failed = [name for name, area in found.items() if area.lacking(self.run.primary_forecast)]
         if set(failed) & set(required) or len(failed) == len(found):
             raise _Withheld(
                 f"it requires {listing(filter(None, failed), 5) or 'the sum'}, for which a forecast is missing"
             )
         if failed:
-            self.remarks.problems.append(
-                f"The hub submission lacks {listing(failed, 5)}: a forecast is missing."
-            )
+            self.notices.problem(f"The hub submission lacks {listing(failed, 5)}: a forecast is missing.")
         return {name: area for name, area in found.items() if name not in failed}
 
     def rows(self, task: ModelTask, target: Target) -> Iterator[pd.DataFrame]:
-        forecast, settings = self.outlook.shown, self.outlook.job.settings
-        days = Days(self.outlook) if target.time_unit == "day" else None
-        steps = rounds.steps(task, self.call, days.periods if days else forecast.periods, settings)
+        forecast, options = self.run.primary_forecast, self.run.options
+        days = Days(self.run) if target.time_unit == "day" else None
+        steps = rounds.steps(task, self.call, days.periods if days else forecast.periods, options)
         kinds, places = offered_kinds(task), self.places(task)
         fixed: dict[str, object] = {self.call.column: str(self.call.day), **(target.target_keys or {})}
-        fixed |= _fixed_columns(task, {*fixed, *steps.columns, LOCATION}, settings)
+        fixed |= _fixed_columns(task, {*fixed, *steps.columns, LOCATION}, options)
         keys = pd.DataFrame({LOCATION: list(places)}).merge(steps, how="cross").assign(**fixed)
         dated = keys.columns.intersection([self.call.column, *rounds.END_COLUMNS])
         keys = keys.assign(**{name: pd.to_datetime(keys[name]) for name in dated}).infer_objects()
@@ -149,11 +153,11 @@ class _Filler:
             own = area.paths(forecast)
             return (own.cumsum(axis=1) if is_total else own)[:, steps.index]
 
-        draws = generator(settings.seed, "hub samples").permutation(DRAWS)
+        draws = generator(options.seed, "hub samples").permutation(DRAWS)
         return task_rows(keys, kinds, map(paths, places.values()), draws)
 
     def table(self) -> pd.DataFrame:
-        chosen = rounds.chosen_targets(self.call, self.outlook.job.settings)
+        chosen = rounds.chosen_targets(self.call, self.run.options)
         parts, last_id = [], 0
         for rows in (rows for task, target in chosen for rows in self.rows(task, target)):
             if rows["output_type"].iloc[0] == "sample":
@@ -173,36 +177,38 @@ class _Filler:
             if (column, value) not in given
         ]
         if others:
-            self.remarks.problems.append(
+            self.notices.problem(
                 f"The hub also requires the target {listing(others)}. Add those rows yourself."
             )
-        if unlisted := set(self.outlook.shown.locations) - self.submitted:
-            self.remarks.notes.append(
+        if unlisted := set(self.run.primary_forecast.locations) - self.submitted:
+            self.notices.note(
                 f"The hub does not list {listing(sorted(unlisted), 5)}, so it gets no rows for them."
             )
 
 
-def prepare(outlook: Outlook, geography: Geography, remarks: Remarks) -> Submission | None:
-    """Nothing is written yet."""
-    settings = outlook.job.settings
-    hub, areas, files = Path(settings.hub), _named_areas(geography, settings), {}
+def prepare_submission(run: ForecastRun, geography: Geography, notices: Notices) -> Submission | None:
+    """Build the rows for `hub`, if one was named. Nothing is written yet."""
+    options = run.options
+    if options.hub is None:
+        return None
+    hub, areas, files = Path(options.hub), _named_areas(geography, options), {}
     if (hub / TASKS).exists():
         admin, tasks = config.read_config(Admin, hub / ADMIN), config.read_config(Tasks, hub / TASKS)
     else:
         check_empty(hub)
-        files = new.config_files(settings, outlook.panel.origin, list(areas))
+        files = new.config_files(options, run.panel.origin, list(areas))
         admin = config.parsed(Admin, json.dumps(files[ADMIN]), hub / ADMIN)
         tasks = config.parsed(Tasks, json.dumps(files[TASKS]), hub / TASKS)
-    call = rounds.chosen_call(tasks, outlook)
+    call = rounds.chosen_call(tasks, run)
     formats = [name for name in FORMATS if name in (call.round.file_format or admin.file_format)]
     if not formats:
         raise InputError(
             f"{hub / ADMIN} allows none of the formats {listing(FORMATS)}. Correct its file_format."
         )
     try:
-        model, table = _model_id(outlook), _Filler(outlook, call, areas, remarks).table()
+        model, table = _model_id(run), _Filler(run, call, areas, notices).table()
     except _Withheld as reason:
-        remarks.problems.append(f"Nothing was submitted to the hub: {reason}.")
+        notices.problem(f"Nothing was submitted to the hub: {reason}.")
         return None
     name = Path(admin.model_output_dir, model, f"{call.name}-{model}.{formats[0]}")
     submission = Submission(hub, name, table, tasks.has_text_ids, files)
@@ -212,13 +218,11 @@ def prepare(outlook: Outlook, geography: Geography, remarks: Remarks) -> Submiss
             names = dict(zip(("team_abbr", "model_abbr"), model.split("-"), strict=True))
             submission = replace(submission, new_files=files | {metadata: names})
         elif (hub / new.METADATA_SCHEMA).exists():
-            remarks.notes.append(
-                f"The hub will want {metadata} too, which describes your team. Write it yourself."
-            )
-    if not submission.may_write(settings.hub_replace):
-        remarks.problems.append(
+            notices.note(f"The hub will want {metadata} too, which describes your team. Write it yourself.")
+    if not submission.may_write(options.hub_replace):
+        notices.problem(
             f"Nothing was submitted to the hub: it already has a different {submission.path.stem}. If that is "
-            "yours to replace, pass --hub-replace."
+            f"yours to replace, pass {option('hub_replace')}."
         )
         return None
     return submission

@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
+from longcast._core.caller import option
 from longcast._forecasting.evaluation.scoring import PARTS, Scored
 from longcast._forecasting.evaluation.significance import beyond_noise, noise_factors
 from longcast.reports.formatting import UNKNOWN, fixed, percent, whole
@@ -147,7 +148,7 @@ class Board:
             ranked = best["relative_wis"].dropna().sort_values(kind="stable")
             caption += (
                 f" Relative WIS for {models[0]} was under 1 in {(ranked < 1).sum():,} of {len(ranked):,}. Its best "
-                f"and worst are shown; --by {column} puts them all in scores.csv."
+                f"and worst are shown; {option('by', column)} puts them all in scores.csv."
             )
             keys = ranked.index[: MOST_ROWS // 3].append(ranked.index[-MOST_ROWS // 3 :]).unique()
         shown = [cells[name].reindex(keys) for name in models]

@@ -11,6 +11,7 @@ from longcast._cohort.audit import USED
 from longcast._cohort.result import Cohort
 from longcast._cohort.series import PASC_CASES, SHORT_INFECTIONS, UNLINKED
 from longcast._core.calendar import period_label, period_name, span_label, table_dates
+from longcast._core.caller import option
 from longcast._core.delay import Delay, published_delay
 from longcast._core.errors import listing
 from longcast.reports.cohort.charts import delay_chart, series_chart
@@ -308,7 +309,7 @@ def _method(cohort: Cohort) -> Bullets:
                 "Their codes are Longcast's own list, which is model-compiled from ICD-10-CM and not "
                 "clinically validated."
                 if codes.built_in
-                else "Their codes were given with --codes."
+                else f"Their codes were given with {option('codes')}."
             ),
             f"Counts of 1 to {SMALL} are masked, and so are enough others that totals don't give them back.",
         ]

@@ -15,7 +15,7 @@ from longcast._forecasting.evaluation.comparison import Comparison
 from longcast._forecasting.evaluation.comparison_design import OVERALL
 from longcast._forecasting.evaluation.comparison_tables import SELECTED, fit_table, totals_table
 from longcast._forecasting.evaluation.scoring import Scored
-from longcast.options.forecast import CompareSettings
+from longcast.options.evaluation import CompareOptions
 from longcast.reports.compare import charts, tables
 from longcast.reports.formatting import counted, percent, whole
 from longcast.reports.page import Block, Bullets, Folded, Report, Section, Table
@@ -37,7 +37,7 @@ TERMS = (
 class Findings:
     comparison: Comparison
     counts: Counts  # as last reported
-    settings: CompareSettings
+    options: CompareOptions
 
     @cached_property
     def fit(self) -> pd.DataFrame:
@@ -112,7 +112,7 @@ class Findings:
 
     @property
     def headline(self) -> str:
-        best = f"{self._shown[0]} had the least error {self.settings.period} by {self.settings.period}"
+        best = f"{self._shown[0]} had the least error {self.options.period} by {self.options.period}"
         if not self.selected:
             return f"No covariate set could be fitted. Of the other models, {best}."
         first = self.selected[0]
@@ -144,16 +144,16 @@ class Findings:
         ]
         standfirst = (
             f"{counted(len(design.variants), 'variant')} and {counted(len(design.singles), 'other model')}, trained "
-            f"through {period_label(run.origins[0])} and tested on the {counted(run.horizon, self.settings.period)} "
+            f"through {period_label(run.origins[0])} and tested on the {counted(run.horizon, self.options.period)} "
             "after it, in the design of Bova et al."
         )
-        banners = [*(["These counts are simulated."] if self.settings.simulated else []), *self.problems]
+        banners = [*(["These counts are simulated."] if self.options.simulated else []), *self.problems]
         shown = [section for section in sections if section.blocks]
-        return Report(f"Model comparison: {self.settings.noun}", self.headline, shown, standfirst, banners)
+        return Report(f"Model comparison: {self.options.noun}", self.headline, shown, standfirst, banners)
 
     def _results(self) -> Section:
         caution = (
-            f"One stretch of {counted(self.comparison.backtest.horizon, self.settings.period)} can't separate "
+            f"One stretch of {counted(self.comparison.backtest.horizon, self.options.period)} can't separate "
             f"models that are close, and the best of {whole(len(self._scores))} on it is partly lucky. To tell skill "
             "from noise, run longcast backtest on the few that interest you."
         )
@@ -163,7 +163,7 @@ class Findings:
         return Section(f"The test {self._held_out}", [self.summary(), caution, *more])
 
     def _rolling_section(self) -> Section:
-        unit = self.settings.period
+        unit = self.options.period
         rows = self.horizons[self.horizons["target"] == "incident"]
         made = [name for name in self._shown if self._scores["n"][name]]
         blocks: list[Block] = [
@@ -187,7 +187,7 @@ class Findings:
         title = f"The total{self._where} {self._held_out}"
         if self._totals.empty:
             return Section(title, ["The total is unknown, because a held-out count is missing."])
-        return Section(title, [tables.totals(self._totals.loc[self._shown], self.settings.noun)])
+        return Section(title, [tables.totals(self._totals.loc[self._shown], self.options.noun)])
 
     def _fit_section(self) -> Section:
         if not self.selected:
@@ -196,11 +196,11 @@ class Findings:
             f"The {SELECTED} variants with the lowest median APE on the training periods are selected. A close fit "
             "to the past need not forecast well, which is what the held-out periods test."
         )
-        chart = charts.training_fit(self.comparison, self.selected, self.settings.noun)
+        chart = charts.training_fit(self.comparison, self.selected, self.options.noun)
         return Section("Fit to the training periods", [text, tables.fit(self.fit), chart])
 
     def _data_section(self) -> Section:
         origins = self.comparison.backtest.origins
         mix = tables.case_mix(self.counts, origins[0], origins[-1] + 1)
-        chart = charts.series(self.counts, self.settings.target, origins[0], origins[-1] + 1)
+        chart = charts.series(self.counts, self.options.target, origins[0], origins[-1] + 1)
         return Section("The data", [chart, *([Folded("Who the cases were", [mix])] if mix.rows else [])])

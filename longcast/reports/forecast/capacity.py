@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING
 import pandas as pd
 
 from longcast._core import calendar
-from longcast.pipeline.run import Outlook
-from longcast.planning.plan import Capacity
+from longcast.pipeline.run import ForecastRun
+from longcast.planning.plan import Capacity, Plan
 from longcast.planning.queue import Queue
 from longcast.reports import charts
 from longcast.reports.forecast.parts import figure_and_range, last_by_area, long_table, period_header
@@ -29,14 +29,14 @@ def _demand(mean: float) -> str:
     return rounded(mean, mean)
 
 
-def _chart(outlook: Outlook, periods: pd.PeriodIndex, queue: Queue) -> charts.Chart:
+def _chart(run: ForecastRun, periods: pd.PeriodIndex, queue: Queue) -> charts.Chart:
     def draw(figure: Figure) -> None:
         demand, waiting = figure.subplots(*((2, 1) if charts.is_narrow(figure) else (1, 2)))
         draw_fan(demand, periods, queue.demand)
         days = calendar.table_dates(periods)
         demand.plot(days, queue.slots, "_--", color=charts.ORANGE, drawstyle="steps-mid", label="Slots")
         draw_fan(waiting, periods, queue.waiting, queue.today)
-        titles = f"Slots needed per {outlook.period}", f"Waiting at the {outlook.period}’s end"
+        titles = f"Slots needed per {run.period}", f"Waiting at the {run.period}’s end"
         for axes, title in zip((demand, waiting), titles, strict=True):
             axes.set_title(title)
             charts.date_axis(axes, 7)
@@ -46,8 +46,8 @@ def _chart(outlook: Outlook, periods: pd.PeriodIndex, queue: Queue) -> charts.Ch
     return charts.Chart("Demand against slots, and the waiting list that follows.", draw, 3.0, 5.2)
 
 
-def _together(outlook: Outlook, capacity: Capacity, queue: Queue) -> list[Block]:
-    table, period = pd.DataFrame(queue.columns()), outlook.period
+def _together(run: ForecastRun, capacity: Capacity, queue: Queue) -> list[Block]:
+    table, period = pd.DataFrame(queue.columns()), run.period
     last, end = table.iloc[-1], calendar.period_label(capacity.periods[-1])
     when = f"in some {period}" if len(table) > 1 else f"in {end}"
     today = f"against {whole(queue.today)} now" if capacity.has_waiting else "if nobody is waiting now"
@@ -68,7 +68,7 @@ def _together(outlook: Outlook, capacity: Capacity, queue: Queue) -> list[Block]
         for when, row in zip(capacity.periods, table.itertuples(), strict=True)
     ]
     headers = [
-        period_header(outlook),
+        period_header(run),
         "Slots",
         "Demand",
         "Chance of more than the slots",
@@ -79,10 +79,10 @@ def _together(outlook: Outlook, capacity: Capacity, queue: Queue) -> list[Block]
         f"Demand and the list at each {period}’s end are averages over the possible futures. They are often above "
         "the chart’s lines, which are medians, since a few futures run very high."
     )
-    return [Facts(facts), _chart(outlook, capacity.periods, queue), Table(headers, rows, caption)]
+    return [Facts(facts), _chart(run, capacity.periods, queue), Table(headers, rows, caption)]
 
 
-def _by_area(outlook: Outlook, capacity: Capacity) -> list[Block]:
+def _by_area(run: ForecastRun, capacity: Capacity) -> list[Block]:
     rows = [
         [
             row.label,
@@ -97,17 +97,17 @@ def _by_area(outlook: Outlook, capacity: Capacity) -> list[Block]:
     headers = ["Where", "Slots", "Chance of more", "Waiting now", "At the end", "90% range", "Slots to clear"]
     caption = (
         f"The slots and the list at the end are those of {calendar.period_label(capacity.periods[-1])}. The chance "
-        f"is that demand exceeds the slots in some {outlook.period}. Slots to clear are per {outlook.period}, and "
+        f"is that demand exceeds the slots in some {run.period}. Slots to clear are per {run.period}, and "
         "leave nobody waiting at the end nine times in ten."
     )
     return long_table(headers, rows, caption, has_total=capacity.whole is not None)
 
 
-def _assumptions(outlook: Outlook, capacity: Capacity) -> list[str]:
-    share = outlook.job.settings.referred or 1
+def _assumptions(run: ForecastRun, capacity: Capacity) -> list[str]:
+    share = run.options.referred or 1
     start = calendar.day_label(capacity.periods[0].start_time.date())
     found = [
-        f"{'All' if share == 1 else f'{percent(share)} of'} {outlook.noun} need one slot each.",
+        f"{'All' if share == 1 else f'{percent(share)} of'} {run.noun} need one slot each.",
         f"The waiting list that you gave is taken to be that of {start}."
         if capacity.has_waiting
         else f"No waiting list was given, so nobody is waiting on {start}.",
@@ -118,12 +118,12 @@ def _assumptions(outlook: Outlook, capacity: Capacity) -> list[str]:
     return found
 
 
-def section(outlook: Outlook) -> Section | None:
-    if (capacity := outlook.plan.capacity) is None:
+def section(run: ForecastRun, plan: Plan) -> Section | None:
+    if (capacity := plan.capacity) is None:
         return None
-    blocks = _together(outlook, capacity, capacity.whole) if capacity.whole else []
+    blocks = _together(run, capacity, capacity.whole) if capacity.whole else []
     if capacity.services > 1 or not capacity.whole:
-        blocks += _by_area(outlook, capacity)
+        blocks += _by_area(run, capacity)
     return Section(
-        "Capacity and the waiting list", [*blocks, "This assumes:", Bullets(_assumptions(outlook, capacity))]
+        "Capacity and the waiting list", [*blocks, "This assumes:", Bullets(_assumptions(run, capacity))]
     )

@@ -8,9 +8,9 @@ import pandas as pd
 
 from longcast._core import calendar
 from longcast._core.errors import listing
-from longcast.pipeline.run import Outlook
+from longcast.pipeline.run import ForecastRun
 from longcast.planning.caseload import Caseload, Halving, Recovery
-from longcast.planning.plan import Caseloads
+from longcast.planning.plan import Caseloads, Plan
 from longcast.reports import charts
 from longcast.reports.forecast.parts import figure_and_range, last_by_area, long_table, period_header
 from longcast.reports.formatting import percent, whole
@@ -33,13 +33,13 @@ def _cells(row: pd.Series, *names: str) -> list[str]:
     ]
 
 
-def _headers(outlook: Outlook, *first: str) -> list[str]:
-    visits = [] if outlook.job.settings.visit_rate is None else ["Visits", "90% range"]
+def _headers(run: ForecastRun, *first: str) -> list[str]:
+    visits = [] if run.options.visit_rate is None else ["Visits", "90% range"]
     return [*first, "90% range", *visits]
 
 
-def _together(outlook: Outlook, periods: pd.PeriodIndex, load: Caseload) -> list[Block]:
-    table = pd.DataFrame(load.columns(outlook.job.settings.visit_rate))
+def _together(run: ForecastRun, periods: pd.PeriodIndex, load: Caseload) -> list[Block]:
+    table = pd.DataFrame(load.columns(run.options.visit_rate))
     last, end = table.iloc[-1], calendar.period_label(periods[-1])
     meaning = f"people still affected at the end of {end}, against {whole(load.today)} now"
     facts = [Fact(_cells(last, "affected")[0], meaning)]
@@ -60,18 +60,18 @@ def _together(outlook: Outlook, periods: pd.PeriodIndex, load: Caseload) -> list
     ]
     return [
         Facts(facts),
-        charts.Chart(f"People still affected at each {outlook.period}’s end.", draw, 2.8),
-        Table(_headers(outlook, period_header(outlook), "Still affected"), rows),
+        charts.Chart(f"People still affected at each {run.period}’s end.", draw, 2.8),
+        Table(_headers(run, period_header(run), "Still affected"), rows),
     ]
 
 
-def _by_area(outlook: Outlook, loads: Caseloads) -> list[Block]:
+def _by_area(run: ForecastRun, loads: Caseloads) -> list[Block]:
     rows = [
         [row.label, whole(row.affected_today), *_cells(row, "affected", "visits_total")]
         for row in last_by_area(loads.table, "affected_median").itertuples()
     ]
     caption = f"Over the time {calendar.span_label(loads.periods[0], loads.periods[-1])}."
-    headers = _headers(outlook, "Where", "Affected now", "At the end")
+    headers = _headers(run, "Where", "Affected now", "At the end")
     return long_table(headers, rows, caption, has_total=loads.whole is not None)
 
 
@@ -88,17 +88,19 @@ def _recovery(recovery: Recovery) -> str:
     )
 
 
-def section(outlook: Outlook) -> Section | None:
-    if (loads := outlook.plan.caseload) is None:
+def section(run: ForecastRun, plan: Plan) -> Section | None:
+    if (loads := plan.caseload) is None:
         return None
-    blocks = _together(outlook, loads.periods, loads.whole) if loads.whole else []
+    blocks = _together(run, loads.periods, loads.whole) if loads.whole else []
     if len(loads.table) > len(loads.periods) or not loads.whole:
-        blocks += _by_area(outlook, loads)
-    rate = outlook.job.settings.visit_rate
+        blocks += _by_area(run, loads)
+    rate = run.options.visit_rate
     assumptions = [
         f"The caseload that you gave is taken to be that of {calendar.day_label(loads.periods[0].start_time.date())}.",
         _recovery(loads.recovery),
         *([] if rate is None else [f"Visits per affected person come to {rate:g} a month."]),
     ]
-    caveat = f"The ranges allow for doubt about {outlook.noun} alone. These assumptions are yours, and taken as exact:"
+    caveat = (
+        f"The ranges allow for doubt about {run.noun} alone. These assumptions are yours, and taken as exact:"
+    )
     return Section("People still affected", [*blocks, caveat, Bullets(assumptions)])

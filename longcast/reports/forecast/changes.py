@@ -7,7 +7,7 @@ import pandas as pd
 
 from longcast._core import calendar
 from longcast._core.errors import listing
-from longcast.pipeline.run import Outlook
+from longcast.pipeline.run import ForecastRun
 from longcast.reports.forecast.summary import total_points
 from longcast.reports.formatting import counted, fixed, percent, rounded, whole
 from longcast.reports.page import Block, Bullets, Folded, Section, Table
@@ -22,13 +22,13 @@ def no_comparison(reason: str) -> Section:
     return Section(TITLE, [f"{reason} So the two can’t be compared."])
 
 
-def changes_section(changes: Changes, outlook: Outlook) -> Section:
-    blocks: list[Block] = [_opening(changes, outlook)]
-    if changes.bridge and (table := _bridge_table(changes, changes.bridge, outlook)):
+def changes_section(changes: Changes, run: ForecastRun) -> Section:
+    blocks: list[Block] = [_opening(changes, run)]
+    if changes.bridge and (table := _bridge_table(changes, changes.bridge, run)):
         blocks.append(table)
-    blocks.append(Bullets(list(_data_sentences(changes, outlook))))
+    blocks.append(Bullets(list(_data_sentences(changes, run))))
     if len(changes.revisions):
-        blocks.append(_revisions(changes.revisions, outlook))
+        blocks.append(_revisions(changes.revisions, run))
     return Section(TITLE, blocks)
 
 
@@ -49,13 +49,13 @@ def _signed(change: float) -> str:
     return f"{'+' if change > 0 else '−' if change < 0 else ''}{whole(abs(change))}"
 
 
-def _opening(changes: Changes, outlook: Outlook) -> str:
-    last, bridge, now = changes.last, changes.bridge, total_points(outlook.shown.summed)
+def _opening(changes: Changes, run: ForecastRun) -> str:
+    last, bridge, now = changes.last, changes.bridge, total_points(run.primary_forecast.summed)
     then = (
         f"The run of {calendar.day_label(last.as_of)} expected about {_as_shown(last.total[2], last.total):,} "
-        f"{outlook.noun} {_span(last.periods)}."
+        f"{run.noun} {_span(last.periods)}."
     )
-    if last.periods.equals(outlook.shown.periods) and np.allclose(last.total, now, rtol=1e-9):
+    if last.periods.equals(run.primary_forecast.periods) and np.allclose(last.total, now, rtol=1e-9):
         return f"{then} That forecast has not changed."
     if bridge is None:
         return f"{then} It can’t be made again from today’s inputs, so the change is not split by cause."
@@ -64,8 +64,8 @@ def _opening(changes: Changes, outlook: Outlook) -> str:
     return f"{then} The table leads from there to this report’s figure."
 
 
-def _bridge_table(changes: Changes, bridge: Bridge, outlook: Outlook) -> Table | None:
-    last, periods, now = changes.last, outlook.shown.periods, total_points(outlook.shown.summed)
+def _bridge_table(changes: Changes, bridge: Bridge, run: ForecastRun) -> Table | None:
+    last, periods, now = changes.last, run.primary_forecast.periods, total_points(run.primary_forecast.summed)
     moved = not last.periods.equals(periods)
     if not len(bridge.shared) or (not moved and np.allclose(last.total, now, rtol=1e-9)):
         return None
@@ -83,10 +83,10 @@ def _bridge_table(changes: Changes, bridge: Bridge, outlook: Outlook) -> Table |
     rows.append([f"This run, {_span(periods)}", whole(end)])
     caption = (
         "Revised data is the effect of corrections to counts that the last run had. New data is the effect of "
-        f"later counts on the {counted(len(bridge.shared), outlook.period)} that both forecasts cover. "
+        f"later counts on the {counted(len(bridge.shared), run.period)} that both forecasts cover. "
         "Steps are rounded like the totals."
     )
-    return Table(["", _capital(outlook.noun)], rows, caption, strong=[0, len(rows) - 1])
+    return Table(["", _capital(run.noun)], rows, caption, strong=[0, len(rows) - 1])
 
 
 def _other_causes(changes: Changes) -> str:
@@ -106,25 +106,25 @@ def _window(before: pd.PeriodIndex, after: pd.PeriodIndex) -> str:
     return _capital(text)
 
 
-def _noun(name: str, outlook: Outlook) -> str:
-    archive = outlook.task.archive
-    nouns = {archive.target: outlook.noun, archive.driver: outlook.driver_noun}
+def _noun(name: str, run: ForecastRun) -> str:
+    archive = run.task.archive
+    nouns = {archive.target: run.noun, archive.driver: run.driver_noun}
     return _capital(nouns.get(name, name))
 
 
-def _series_sentence(change: SeriesChange, outlook: Outlook) -> str:
-    new = f"new counts for {_periods(change.new)}" if len(change.new) else f"no new {outlook.period}"
+def _series_sentence(change: SeriesChange, run: ForecastRun) -> str:
+    new = f"new counts for {_periods(change.new)}" if len(change.new) else f"no new {run.period}"
     revised = "nothing revised"
     if len(change.revised):
         size = change.now / change.was - 1 if change.was > 0 else 0
         by = f", {'up' if size > 0 else 'down'} by {percent(abs(size))} in all" if abs(size) >= 5e-4 else ""
-        revised = f"{counted(len(change.revised), outlook.period)} revised{by}"
+        revised = f"{counted(len(change.revised), run.period)} revised{by}"
     withdrawn = f"; counts withdrawn for {_periods(change.withdrawn)}" if len(change.withdrawn) else ""
-    return f"{_noun(change.name, outlook)}: {new}; {revised}{withdrawn}."
+    return f"{_noun(change.name, run)}: {new}; {revised}{withdrawn}."
 
 
-def _data_sentences(changes: Changes, outlook: Outlook) -> Iterator[str]:
-    yield from (_series_sentence(change, outlook) for change in changes.series)
+def _data_sentences(changes: Changes, run: ForecastRun) -> Iterator[str]:
+    yield from (_series_sentence(change, run) for change in changes.series)
     if changes.new_locations:
         yield f"New locations, which count as new data: {listing(changes.new_locations)}."
     if changes.lost_locations:
@@ -137,15 +137,15 @@ def _figure(value: float) -> str:
     return "gone" if np.isnan(value) else fixed(value) if value < 100 and value % 1 else whole(value)
 
 
-def _revisions(revisions: pd.DataFrame, outlook: Outlook) -> Folded:
+def _revisions(revisions: pd.DataFrame, run: ForecastRun) -> Folded:
     # In units of each count's own noise, so that a large series does not crowd out the others.
     sizes = (revisions["now"].fillna(0) - revisions["was"]).abs() / np.sqrt(revisions["was"].abs() + 1)
     largest = revisions.loc[sizes.nlargest(SHOWN_REVISIONS).index].sort_values(["series", "date", "location"])
-    several = revisions["location"].nunique() > 1 or len(outlook.panel.counts.locations) > 1
+    several = revisions["location"].nunique() > 1 or len(run.panel.counts.locations) > 1
     rows = [
         [
-            _noun(row.series, outlook) + (f", {row.location}" if several else ""),
-            short_label(outlook.task.archive.period(row.date)),
+            _noun(row.series, run) + (f", {row.location}" if several else ""),
+            short_label(run.task.archive.period(row.date)),
             _figure(row.was),
             _figure(row.now),
         ]
@@ -153,5 +153,5 @@ def _revisions(revisions: pd.DataFrame, outlook: Outlook) -> Folded:
     ]
     some = len(largest) < len(revisions)
     caption = f"revisions.csv has all {len(revisions):,}." if some else ""
-    table = Table(["Series", outlook.period.capitalize(), "Was", "Now"], rows, caption, labels=2)
+    table = Table(["Series", run.period.capitalize(), "Was", "Now"], rows, caption, labels=2)
     return Folded("The largest revisions" if some else "The revisions", [table])

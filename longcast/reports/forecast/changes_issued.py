@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 from longcast._core import calendar
-from longcast.pipeline.run import Outlook
+from longcast.pipeline.run import ForecastRun
 from longcast.reports.backtest.charts import draw_past_forecasts, finish_axes
 from longcast.reports.charts import INK, Chart, legend
 from longcast.reports.formatting import counted, rounded, rounded_range, whole
@@ -22,9 +22,9 @@ OPEN_ROWS, FOLDED_ROWS, FEWEST_POINTS = 6, 120, 4
 FEW_FORECASTS = 6
 
 
-def issued_section(outcomes: pd.DataFrame, outlook: Outlook) -> Section:
+def issued_section(outcomes: pd.DataFrame, run: ForecastRun) -> Section:
     """`outcomes` is outcomes.csv."""
-    period = outlook.period
+    period = run.period
     if outcomes.empty:
         return Section(
             TITLE,
@@ -32,7 +32,7 @@ def issued_section(outcomes: pd.DataFrame, outlook: Outlook) -> Section:
                 f"None can be checked yet: that takes a settled count for one of its {period}s, in all its locations."
             ],
         )
-    outcomes = outcomes.assign(period=outcomes["target_end_date"].dt.to_period(outlook.panel.origin.freq))
+    outcomes = outcomes.assign(period=outcomes["target_end_date"].dt.to_period(run.panel.origin.freq))
     newest_first = outcomes.sort_values(["period", "horizon"], ascending=[False, True])
     single, totals = (newest_first[newest_first["target"] == kind] for kind in ("incident", "total"))
     caption = (
@@ -44,7 +44,7 @@ def issued_section(outcomes: pd.DataFrame, outlook: Outlook) -> Section:
     blocks: list[Block] = [_verdict(single, period)]
     nearest = single.drop_duplicates("period")
     if len(nearest) >= FEWEST_POINTS:
-        blocks.append(_chart(nearest[::-1], outlook))
+        blocks.append(_chart(nearest[::-1], run))
     shown = single if len(single) <= OPEN_ROWS else nearest[:OPEN_ROWS]
     blocks.append(_table(shown, period.capitalize(), caption))
     if len(rest := single.drop(shown.index)[:FOLDED_ROWS]):
@@ -93,7 +93,7 @@ def _table(rows: pd.DataFrame, first_header: str, caption: str = "") -> Table:
     return Table(headers, [_row(row) for row in rows.itertuples()], caption, labels=2)
 
 
-def _chart(nearest: pd.DataFrame, outlook: Outlook) -> Chart:
+def _chart(nearest: pd.DataFrame, run: ForecastRun) -> Chart:
     dated = nearest.set_axis(calendar.table_dates(pd.PeriodIndex(nearest["period"])))
     points = dated[["lower_90", "median", "upper_90"]].set_axis([0.05, 0.5, 0.95], axis=1)
 
@@ -104,4 +104,4 @@ def _chart(nearest: pd.DataFrame, outlook: Outlook) -> Chart:
         finish_axes(axes, max(dated["observed"].max(), dated["median"].max()))
         legend(figure, axes)
 
-    return Chart(f"Each {outlook.period}’s count, and the last forecast that was issued for it.", draw, 2.7)
+    return Chart(f"Each {run.period}’s count, and the last forecast that was issued for it.", draw, 2.7)

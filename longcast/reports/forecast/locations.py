@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from longcast._forecasting.forecast import LEVELS, TARGETS, quantiles_of
-from longcast.pipeline.run import Outlook
+from longcast.pipeline.run import ForecastRun
 from longcast.reports.forecast.summary import range_cells, span, total_points
 from longcast.reports.formatting import counted, whole
 from longcast.reports.page import Block, Folded, Section, Sparkline, Sparklines, Table
@@ -48,13 +48,13 @@ def _sparkline(
     )
 
 
-def section(outlook: Outlook) -> Section | None:
-    forecast = outlook.shown
-    if len(outlook.panel.counts.locations) < 2:
+def section(run: ForecastRun) -> Section | None:
+    forecast = run.primary_forecast
+    if len(run.panel.counts.locations) < 2:
         return None
-    horizon, names = outlook.panel.horizon, forecast.locations
+    horizon, names = run.panel.horizon, forecast.locations
     totals = forecast.quantiles[: len(names), TARGETS.index("total"), -1][:, np.isin(LEVELS, FAN_LEVELS)]
-    before = outlook.previous_total
+    before = run.previous_total
     largest_first = np.argsort(-totals[:, 2], kind="stable")
 
     def row(name: str, earlier: float, points: np.ndarray) -> list[str]:
@@ -62,9 +62,11 @@ def section(outlook: Outlook) -> Section | None:
         return [name, whole(earlier), median, ninety]
 
     rows = [row(names[at], before.iloc[at], totals[at]) for at in largest_first]
-    headers = ["Location", f"Last {counted(horizon, outlook.period)}", "Expected", "90% range"]
+    headers = ["Location", f"Last {counted(horizon, run.period)}", "Expected", "90% range"]
     together = row("Together", before.sum(skipna=False), total_points(forecast.summed))
-    caption = f"The total {span(outlook)}. The range for all together allows for locations rising and falling at once."
+    caption = (
+        f"The total {span(run)}. The range for all together allows for locations rising and falling at once."
+    )
     blocks: list[Block] = [Table(headers, [together, *rows[:OPEN_ROWS]], caption, strong=[0])]
     if rest := rows[OPEN_ROWS:]:
         blocks.append(Folded(f"The other {counted(len(rest), 'location')}", [Table(headers, sorted(rest))]))
@@ -72,12 +74,12 @@ def section(outlook: Outlook) -> Section | None:
         _sparkline(
             name,
             f"about {median} in all",
-            outlook.observed[name],
+            run.observed[name],
             forecast.by_location[name],
             forecast.periods,
         )
         for name, _, median, _ in rows[:CHARTS]
     ]
     which = f"The {CHARTS} largest locations" if len(names) > CHARTS else "Each location"
-    blocks += [f"{which} per {outlook.period}, on its own scale, with the 90% range:", Sparklines(lines)]
+    blocks += [f"{which} per {run.period}, on its own scale, with the 90% range:", Sparklines(lines)]
     return Section("By location", blocks)

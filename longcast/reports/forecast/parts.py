@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import pandas as pd
 
 from longcast._core.counts import ALL
-from longcast.pipeline.run import Outlook
+from longcast.pipeline.run import ForecastRun
 from longcast.planning.areas import LOCATION
 from longcast.reports.formatting import counted, rounded, rounded_range
 from longcast.reports.page import Block, Folded, Table
@@ -13,8 +13,8 @@ from longcast.reports.page import Block, Folded, Table
 OPEN_ROWS = 24
 
 
-def period_header(outlook: Outlook) -> str:
-    return "Month" if outlook.period == "month" else "Week to"
+def period_header(run: ForecastRun) -> str:
+    return "Month" if run.period == "month" else "Week to"
 
 
 def figure_and_range(median: float, lower: float, upper: float) -> list[str]:

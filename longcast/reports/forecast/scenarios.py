@@ -8,8 +8,8 @@ import numpy as np
 
 from longcast._core import calendar
 from longcast._core.errors import listing
-from longcast.pipeline.run import Outlook
-from longcast.planning.plan import Scenarios
+from longcast.pipeline.run import ForecastRun
+from longcast.planning.plan import Plan, Scenarios
 from longcast.reports import charts
 from longcast.reports.forecast.summary import places, range_cells, span, total_points
 from longcast.reports.formatting import UNKNOWN, percent, rounded
@@ -30,7 +30,7 @@ def _change(total: float, main: float) -> str:
     return f"{'+' if points > 0 else ''}{percent(points / 100, 0)}"
 
 
-def _table(outlook: Outlook, scenarios: Scenarios) -> Table:
+def _table(run: ForecastRun, scenarios: Scenarios) -> Table:
     totals = [total_points(scenario.summed) for scenario in scenarios.made]
     rows = [
         [
@@ -43,15 +43,15 @@ def _table(outlook: Outlook, scenarios: Scenarios) -> Table:
     ]
     headers = ["Scenario", "Expected", "90% range", "Change", "Waiting at the end"][: len(rows[0])]
     caption = (
-        f"The total{places(outlook)} {span(outlook)}. A scenario says what would follow, not how likely it is; "
+        f"The total{places(run)} {span(run)}. A scenario says what would follow, not how likely it is; "
         "its range takes its assumption as certain. Changes are worked out before rounding."
     )
     return Table(headers, rows, caption, strong=[0])
 
 
-def _chart(outlook: Outlook, scenarios: Scenarios) -> charts.Chart:
+def _chart(run: ForecastRun, scenarios: Scenarios) -> charts.Chart:
     def draw(figure: Figure) -> None:
-        axes, periods, observed = figure.subplots(), outlook.shown.periods, outlook.observed_total
+        axes, periods, observed = figure.subplots(), run.primary_forecast.periods, run.observed_total
         if observed.notna().any():
             draw_counts(axes, recent(observed).iloc[-PAST_PERIODS:], "Recorded")
         days = calendar.table_dates(periods)
@@ -67,19 +67,17 @@ def _chart(outlook: Outlook, scenarios: Scenarios) -> charts.Chart:
         figure.legend(lines, names, loc="outside upper left", ncols=1 if charts.is_narrow(figure) else 3)
 
     count = len(scenarios.made)
-    caption = (
-        f"Expected {outlook.noun} per {outlook.period} in each scenario, with the main forecast’s 90% range."
-    )
+    caption = f"Expected {run.noun} per {run.period} in each scenario, with the main forecast’s 90% range."
     return charts.Chart(caption, draw, 3.1 + 0.07 * count, 2.8 + 0.2 * count)
 
 
-def section(outlook: Outlook) -> Section | None:
-    if (scenarios := outlook.plan.scenarios) is None:
+def section(run: ForecastRun, plan: Plan) -> Section | None:
+    if (scenarios := plan.scenarios) is None:
         return None
     blocks: list[Block] = []
     if others := scenarios.made[1:]:
         assumptions = Bullets([f"{scenario.name}: {scenario.assumption}" for scenario in others])
-        blocks += [_table(outlook, scenarios), _chart(outlook, scenarios), assumptions]
+        blocks += [_table(run, scenarios), _chart(run, scenarios), assumptions]
     for reason, names in scenarios.left_out.items():
         blocks.append(f"{listing(f'“{name}”' for name in names)} cannot be shown: {reason}.")
     return Section("Scenarios", blocks)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
+from collections.abc import Sequence
 from datetime import date
 from typing import TYPE_CHECKING
 
@@ -12,7 +13,7 @@ from longcast._core import calendar
 from longcast._core.counts import ALL
 from longcast._core.errors import listing
 from longcast._forecasting.forecast import quantiles_of
-from longcast.pipeline.run import Outlook
+from longcast.pipeline.run import ForecastRun
 from longcast.reports import charts
 from longcast.reports.formatting import counted, percent, rounded, rounded_range, whole
 from longcast.reports.page import Bullets, Fact, Facts, Section, Table
@@ -40,8 +41,8 @@ def range_cells(points: np.ndarray) -> list[str]:
     ]
 
 
-def span(outlook: Outlook) -> str:
-    return calendar.span_label(outlook.shown.periods[0], outlook.shown.periods[-1])
+def span(run: ForecastRun) -> str:
+    return calendar.span_label(run.primary_forecast.periods[0], run.primary_forecast.periods[-1])
 
 
 def chance(share: float) -> str:
@@ -49,15 +50,15 @@ def chance(share: float) -> str:
     return "under 5%" if share < 0.05 else "over 95%" if share > 0.95 else f"{5 * round(20 * share)}%"
 
 
-def headline(outlook: Outlook) -> str:
-    median, _, ninety = range_cells(total_points(outlook.shown.summed))
-    opening = "An estimated" if outlook.passed.all() else "Expect about"
-    what = f"{outlook.noun}{places(outlook)} {span(outlook)}"
-    return f"{opening} {median} {what}{_assumed_share(outlook)}; 90% range {ninety}."
+def headline(run: ForecastRun) -> str:
+    median, _, ninety = range_cells(total_points(run.primary_forecast.summed))
+    opening = "An estimated" if run.passed.all() else "Expect about"
+    what = f"{run.noun}{places(run)} {span(run)}"
+    return f"{opening} {median} {what}{_assumed_share(run)}; 90% range {ninety}."
 
 
-def places(outlook: Outlook) -> str:
-    made, wanted = outlook.shown.locations, outlook.panel.counts.locations
+def places(run: ForecastRun) -> str:
+    made, wanted = run.primary_forecast.locations, run.panel.counts.locations
     if len(made) < len(wanted):
         return f" in {len(made):,} of {len(wanted):,} locations"
     if len(made) > 1:
@@ -65,11 +66,11 @@ def places(outlook: Outlook) -> str:
     return "" if made[0] == ALL else f" in {made[0]}"
 
 
-def _assumed_share(outlook: Outlook) -> str:
-    share = next(iter(outlook.shown.samples.values())).statistics.get("assumed_share")
+def _assumed_share(run: ForecastRun) -> str:
+    share = next(iter(run.primary_forecast.samples.values())).statistics.get("assumed_share")
     if share is None:
         return ""
-    source = ", as predicted for wearers" if outlook.task.risk and not outlook.without_risk else ""
+    source = ", as predicted for wearers" if run.task.risk and not run.without_risk else ""
     return f", assuming that {percent(share)} of cases are diagnosed{source}"
 
 
@@ -81,31 +82,31 @@ def _ago(day: date, today: date) -> str:
     return counted(months, "month") if months < 24 else f"{months / 12:.1f} years"
 
 
-def data_age(outlook: Outlook) -> str:
-    nouns = {outlook.task.archive.target: outlook.noun, outlook.task.archive.driver: outlook.driver_noun}
+def data_age(run: ForecastRun) -> str:
+    nouns = {run.task.archive.target: run.noun, run.task.archive.driver: run.driver_noun}
     names_by_day = defaultdict(list)
-    for name, day in outlook.data_through.items():
+    for name, day in run.data_through.items():
         names_by_day[day].append(nouns[name])
     covered = "; ".join(
-        f"{listing(names)} run to {calendar.day_label(day)} ({_ago(day, outlook.today)} old)"
+        f"{listing(names)} run to {calendar.day_label(day)} ({_ago(day, run.today)} old)"
         for day, names in names_by_day.items()
     )
-    text = f"Made on {calendar.day_label(outlook.today)}. The data on {covered}."
-    if outlook.now < outlook.today:
-        return f"{text} This is the forecast as it stood on {calendar.day_label(outlook.now)}."
+    text = f"Made on {calendar.day_label(run.today)}. The data on {covered}."
+    if run.now < run.today:
+        return f"{text} This is the forecast as it stood on {calendar.day_label(run.now)}."
     return text
 
 
-def period_table(outlook: Outlook) -> Table:
-    forecast, period = outlook.shown, outlook.period
+def period_table(run: ForecastRun) -> Table:
+    forecast, period = run.primary_forecast, run.period
     rows = [
         [short_label(when) + (" (estimate)" if passed else ""), *range_cells(points)]
         for when, passed, points in zip(
-            forecast.periods, outlook.passed, quantiles_of(forecast.summed, FAN_LEVELS), strict=True
+            forecast.periods, run.passed, quantiles_of(forecast.summed, FAN_LEVELS), strict=True
         )
     ]
     caption = []
-    if outlook.passed.any():
+    if run.passed.any():
         caption.append(f"A {period} marked as an estimate has passed, but its count is not in yet.")
     if len(rows) > 1:
         rows.append(["Total", *range_cells(total_points(forecast.summed))])
@@ -116,13 +117,13 @@ def period_table(outlook: Outlook) -> Table:
     return Table(headers, rows, " ".join(caption), strong=[len(rows) - 1])
 
 
-def fan_chart(outlook: Outlook, location: str | None = None) -> charts.Chart:
-    forecast = outlook.shown
-    observed = outlook.observed[location] if location else outlook.observed_total
+def fan_chart(run: ForecastRun, location: str | None = None) -> charts.Chart:
+    forecast = run.primary_forecast
+    observed = run.observed[location] if location else run.observed_total
     paths = forecast.by_location[location] if location else forecast.summed
     # A last value that the fit set aside must not look like the forecast's starting point.
-    trusted = np.mean([history.horizon == outlook.panel.horizon for history in outlook.panel.histories]) > 0.9
-    has_gaps = not location and outlook.observed[observed.notna()].isna().any(axis=None)
+    trusted = np.mean([history.horizon == run.panel.horizon for history in run.panel.histories]) > 0.9
+    has_gaps = not location and run.observed[observed.notna()].isna().any(axis=None)
     gaps = " Some recorded totals lack a few locations, which make up under 5%." if has_gaps else ""
 
     def draw(figure: Figure) -> None:
@@ -135,7 +136,7 @@ def fan_chart(outlook: Outlook, location: str | None = None) -> charts.Chart:
         charts.legend(figure, axes)
 
     return charts.Chart(
-        f"{outlook.noun[:1].upper()}{outlook.noun[1:]} per {outlook.period}. The count should fall in the darker "
+        f"{run.noun[:1].upper()}{run.noun[1:]} per {run.period}. The count should fall in the darker "
         f"band half of the time, and in the lighter band nine times in ten.{gaps}",
         draw,
         height=3.7,
@@ -143,53 +144,53 @@ def fan_chart(outlook: Outlook, location: str | None = None) -> charts.Chart:
     )
 
 
-def _facts(outlook: Outlook) -> Facts:
-    forecast, horizon = outlook.shown, outlook.panel.horizon
+def _facts(run: ForecastRun) -> Facts:
+    forecast, horizon = run.primary_forecast, run.panel.horizon
     total = total_points(forecast.summed)
-    periods = counted(horizon, outlook.period) if horizon > 1 else outlook.period
+    periods = counted(horizon, run.period) if horizon > 1 else run.period
     width = total[-1] - total[0]
     facts = [
         Fact(
             rounded(total[2] / horizon, width / horizon),
-            f"expected per {outlook.period}, on average" if horizon > 1 else "expected",
+            f"expected per {run.period}, on average" if horizon > 1 else "expected",
         ),
         Fact(
             rounded(total[-1], width),
             f"is the high end to plan for: a 1 in 20 chance of more in the {periods}",
         ),
     ]
-    before = outlook.previous_total.sum(skipna=False)
+    before = run.previous_total.sum(skipna=False)
     if np.isfinite(before):
         higher = (forecast.summed.sum(axis=1) > before).mean()
         facts.append(Fact(chance(higher), f"chance of more than the {whole(before)} in the last {periods}"))
     return Facts(facts)
 
 
-def opening_section(outlook: Outlook) -> Section:
-    return Section("", [_facts(outlook), fan_chart(outlook), period_table(outlook)])
+def opening_section(run: ForecastRun) -> Section:
+    return Section("", [_facts(run), fan_chart(run), period_table(run)])
 
 
-def models_section(outlook: Outlook) -> Section | None:
-    if len(outlook.forecasts) < 2:
+def models_section(run: ForecastRun) -> Section | None:
+    if len(run.forecasts) < 2:
         return None
     rows = [
         [name, *range_cells(total_points(forecast.summed))]
-        if forecast.locations == outlook.shown.locations
+        if forecast.locations == run.primary_forecast.locations
         else [name, "incomplete" if forecast.locations else "failed", "", ""]
-        for name, forecast in outlook.forecasts.items()
+        for name, forecast in run.forecasts.items()
     ]
-    caption = f"The total {span(outlook)}. The rest of this report shows {outlook.lead.name}."
-    shown = list(outlook.forecasts).index(outlook.lead.name)
+    caption = f"The total {span(run)}. The rest of this report shows {run.primary_model.name}."
+    shown = list(run.forecasts).index(run.primary_model.name)
     return Section(
         "What each model expects", [Table(["Model", *RANGE_HEADERS], rows, caption, strong=[shown])]
     )
 
 
-def notes_section(outlook: Outlook) -> Section:
+def notes_section(run: ForecastRun, notes: Sequence[str]) -> Section:
     method = (
-        f"The figures are the medians and ranges of {len(outlook.shown.summed):,} possible futures from the model "
-        f"“{outlook.lead.name}”, rounded to what their range supports. They count what gets recorded, which is "
-        "less than the need for care. A new variant, or a change in coding or services, can move counts outside "
-        "any range."
+        f"The figures are the medians and ranges of {len(run.primary_forecast.summed):,} possible futures from "
+        f"the model “{run.primary_model.name}”, rounded to what their range supports. They count what gets "
+        "recorded, which is less than the need for care. A new variant, or a change in coding or services, "
+        "can move counts outside any range."
     )
-    return Section("Notes on the data and the method", [Bullets([*outlook.notes, method])])
+    return Section("Notes on the data and the method", [Bullets([*notes, method])])

@@ -4,8 +4,8 @@ import re
 
 import pandas as pd
 
-from longcast.pipeline.run import Outlook
-from longcast.planning.plan import Breakdown
+from longcast.pipeline.run import ForecastRun
+from longcast.planning.plan import Breakdown, Plan
 from longcast.reports.forecast.parts import figure_and_range, final_totals, long_table
 from longcast.reports.forecast.summary import places, span
 from longcast.reports.formatting import UNKNOWN, counted, percent, whole
@@ -19,20 +19,20 @@ def _title(name: str) -> str:
     return name[:1].upper() + name[1:]
 
 
-def regions_section(outlook: Outlook) -> Section | None:
-    if (regions := outlook.plan.regions) is None:
+def regions_section(run: ForecastRun, plan: Plan) -> Section | None:
+    if (regions := plan.regions) is None:
         return None
     horizon, totals = (
-        outlook.panel.horizon,
+        run.panel.horizon,
         final_totals(regions.table).itertuples() if len(regions.table) else (),
     )
     cells = {
         (row.level, row.location): figure_and_range(row.median, row.lower_90, row.upper_90) for row in totals
     }
-    before = outlook.previous_total
+    before = run.previous_total
     levels = list(dict.fromkeys(area.level for area in regions.areas))
     blocks: list[Block] = [
-        f"The total {span(outlook)}. Every possible future adds up from location to {levels[-1]}. Medians and "
+        f"The total {span(run)}. Every possible future adds up from location to {levels[-1]}. Medians and "
         "ranges do not, since places seldom all run high at once."
     ]
     for level in reversed(levels):
@@ -49,7 +49,7 @@ def regions_section(outlook: Outlook) -> Section | None:
         headers = [
             _title(level),
             "Locations",
-            f"Last {counted(horizon, outlook.period)}",
+            f"Last {counted(horizon, run.period)}",
             "Expected",
             "90% range",
         ]
@@ -57,8 +57,8 @@ def regions_section(outlook: Outlook) -> Section | None:
     return Section(f"By {levels[0]}", blocks)
 
 
-def _breakdown(outlook: Outlook, breakdown: Breakdown, totals: pd.DataFrame) -> list[Block]:
-    everyone = outlook.shown.summed.sum(axis=1).mean() or float("nan")
+def _breakdown(run: ForecastRun, breakdown: Breakdown, totals: pd.DataFrame) -> list[Block]:
+    everyone = run.primary_forecast.summed.sum(axis=1).mean() or float("nan")
     rows = [
         [
             _title(row.stratum),
@@ -75,12 +75,12 @@ def _breakdown(outlook: Outlook, breakdown: Breakdown, totals: pd.DataFrame) -> 
     return long_table([_title(breakdown.factor), "Share", "Expected", "90% range"], rows, caption)
 
 
-def strata_section(outlook: Outlook) -> Section | None:
-    if (strata := outlook.plan.strata) is None:
+def strata_section(run: ForecastRun, plan: Plan) -> Section | None:
+    if (strata := plan.strata) is None:
         return None
     totals = final_totals(strata.table)
-    tables = [_breakdown(outlook, breakdown, totals) for breakdown in strata.breakdowns]
-    blocks: list[Block] = [f"How the {outlook.noun}{places(outlook)} {span(outlook)} divide."]
+    tables = [_breakdown(run, breakdown, totals) for breakdown in strata.breakdowns]
+    blocks: list[Block] = [f"How the {run.noun}{places(run)} {span(run)} divide."]
     for at, (breakdown, parts) in enumerate(zip(strata.breakdowns, tables, strict=True)):
         is_folded = at >= OPEN_BREAKDOWNS and len(parts) == 1
         blocks += [Folded(f"By {breakdown.factor.replace('_', ' ')}", parts)] if is_folded else parts

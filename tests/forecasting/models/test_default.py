@@ -16,7 +16,7 @@ def six_month_total(counts, **options):
 
 @pytest.mark.parametrize("model", ["convolution", "default"])
 def test_the_simulated_delay_and_share_are_recovered(model):
-    explanation = longcast.forecast(simulate_counts(drift=0.005, seed=5), model=model).outlook.explanation
+    explanation = longcast.forecast(simulate_counts(drift=0.005, seed=5), model=model).run.explanation
     assert explanation.driver_matters
     assert explanation.elasticity > 0.95
     assert explanation.delay_weights[:13] == pytest.approx(published_delay().weights("month"), abs=0.01)
@@ -26,14 +26,14 @@ def test_the_simulated_delay_and_share_are_recovered(model):
 def test_a_short_delay_is_found_too():
     counts = simulate_counts(seed=6)
     counts["long_covid"] = np.random.default_rng(0).poisson(0.05 * counts["covid_cases"].rolling(2, 1).mean())
-    assert longcast.forecast(counts).outlook.explanation.delay_days[1] == pytest.approx(15, abs=5)
+    assert longcast.forecast(counts).run.explanation.delay_days[1] == pytest.approx(15, abs=5)
 
 
 def test_a_users_delay_is_the_prior_while_data_are_few():
     counts = simulate_counts(seed=5)
     counts.loc[:33, "long_covid"] = np.nan
     delay = replace(published_delay(), scale=3.0)
-    days = longcast.forecast(counts, delay=delay, model="convolution").outlook.explanation.delay_days[1]
+    days = longcast.forecast(counts, delay=delay, model="convolution").run.explanation.delay_days[1]
     assert days == pytest.approx(delay.weights("month") @ np.arange(13) * 30.44, rel=0.25)
 
 

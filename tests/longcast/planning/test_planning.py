@@ -10,7 +10,6 @@ from python_calamine import CalamineWorkbook
 import longcast
 from longcast._core.delay import published_delay
 from longcast.reports.charts import Chart
-from longcast.reports.forecast import forecast_report
 from longcast.reports.page import Bullets, Report, Section, Table
 from longcast.reports.workbook import write_workbook
 from longcast.simulation.counts import simulate_counts
@@ -60,7 +59,7 @@ def totals(table, key, column="median"):
 
 
 def words(result):
-    blocks = [block for _, block in forecast_report(result.outlook).blocks()]
+    blocks = [block for _, block in result.report.blocks()]
     items = [item for block in blocks if isinstance(block, Bullets) for item in block.items]
     return " ".join([*items, *(block for block in blocks if isinstance(block, str))])
 
@@ -96,7 +95,7 @@ def test_a_failed_site_withholds_every_sum_with_it(sites, no_charts):
     )
     assert set(result.scenarios["location"]) == {"Site 1", "Site 3"}
     assert "no sum for East and N, since it would lack Site 2" in " ".join(result.problems)
-    assert "incomplete" in forecast_report(result.outlook).html()
+    assert "incomplete" in result.report.html()
     together = longcast.forecast(broken, slots=10, model="flat")
     assert together.capacity is None
     assert "no waiting list for all" in " ".join(together.problems)

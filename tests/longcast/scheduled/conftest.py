@@ -76,4 +76,4 @@ def quick_reports(monkeypatch):
         "longcast.reports.charts.Chart.write_png", lambda chart, path: path.write_bytes(b"PNG")
     )
     monkeypatch.setattr("longcast.reports.workbook.write_workbook", lambda *arguments: None)
-    monkeypatch.setattr("longcast.pipeline.run.Outlook.track_record", None)
+    monkeypatch.setattr("longcast.pipeline.run.PastCheck.track_record", None)

@@ -14,7 +14,7 @@ from pathlib import Path
 
 from longcast.api.run import run
 from longcast.cli.app import main
-from longcast.pipeline.run import Outlook
+from longcast.pipeline.run import PastCheck
 from longcast.reports.charts import Chart
 
 # Python's audit events, each with a part of its arguments: every step from the first file to the last.
@@ -78,7 +78,7 @@ def trial(original, mishap):
 
 
 if __name__ == "__main__":
-    Chart.svg, Outlook.track_record = lambda chart, narrow=False: "<svg></svg>", None
+    Chart.svg, PastCheck.track_record = lambda chart, narrow=False: "<svg></svg>", None
     Chart.write_png = lambda chart, path: path.write_bytes(b"PNG")
     with tempfile.TemporaryDirectory() as scratch:  # for what a run imports late
         run(

@@ -55,7 +55,7 @@ def test_a_message_that_names_an_option_gives_its_key(site, cli):
     site.deliver(site.through("2022-03").rename(columns={"long_covid": "New patients"}))
     done = cli("run", site.run_file, "--check")
     assert done.status == 2
-    assert "--target is `target = ...`" in done.err
+    assert "forecast with `target`" in done.err
 
 
 def test_slots_for_all_are_not_set_against_some_clinics_demand(site):

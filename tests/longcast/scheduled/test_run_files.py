@@ -8,8 +8,8 @@ import pytest
 
 import longcast
 from longcast.api.run import init, run
-from longcast.options.run_file import job_from
-from longcast.options.scheduled import STEPS, RunSettings
+from longcast.options.run_file import options_from
+from longcast.options.scheduled import STEPS, ScheduleOptions
 from longcast.output.folder import write_csv
 from longcast.scheduled import steps
 
@@ -37,7 +37,7 @@ def test_init_writes_a_file_that_checks_and_whose_every_line_can_be_used(site, c
     assert "exists already" in cli("init", "jobs/north.toml").err
 
     Path("all.toml").write_text(re.sub(r"(?m)^# (\w+ = |\[)", r"\1", text))
-    settings = job_from(RunSettings, None, None, "all.toml", {}).settings
+    settings, _ = options_from(ScheduleOptions, {"config": "all.toml"})
     assert settings.keep_runs == 24
     assert all(steps.arguments(step, settings, "all.toml") for step in STEPS)
 
@@ -48,14 +48,14 @@ def test_init_writes_a_file_that_checks_and_whose_every_line_can_be_used(site, c
         ("horizn = 3", "Did you mean 'horizon'?"),
         ("max_age_days = { long_covd = 9 }", "Did you mean 'long_covid'?"),
         ('max_age_days = "a month"', "whole number of days"),
-        ("keep_runs = 0", "keep_runs is 0"),
+        ("keep_runs = 0", "`keep_runs` is 0"),
         ("keep_runs = true", "not a switch"),
         ('after = "mail -s Forecast"', "one item for each argument"),
         ('after = ["cp", "{reprot}"]', "Did you mean 'report'?"),
         ('after = ["./mail-it"]', "no program"),
         ('origin = "2022-01"', "--as-of replays"),
         ('model = "defualt"', "Did you mean 'default'?"),
-        ("waiting = 5", "needs --slots"),
+        ("waiting = 5", "needs `slots`"),
         ('risk = "risk.csv"', "does not exist"),
         ("[cohort]\nfirst_day = 9", "needs `records`"),
         ('records = "."\n[cohort]\nfrist_day = 9', "Did you mean 'first_day'?"),

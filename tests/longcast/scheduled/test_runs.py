@@ -228,7 +228,7 @@ def test_a_locations_age_counts_from_its_own_last_row(site):
 def test_a_clinic_that_reports_zeros_can_be_named_as_closed(site):
     counts = site.through("2022-06")
     counts.loc[(counts["location"] == "Site 2") & (counts["date"] > "2022-03-31"), "long_covid"] = 0
-    assert any("--closed" in problem for problem in site.run("2022-07-05", counts).problems)
+    assert any("`closed`" in problem for problem in site.run("2022-07-05", counts).problems)
     site.configure('closed = ["Site 2"]')
     result = site.run("2022-07-06")
     assert (result.problems, set(result.table["location"])) == ([], {"Site 1"})

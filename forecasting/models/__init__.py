@@ -1,0 +1,1 @@
+"""The built-in models, one file or folder for each family."""

@@ -1,0 +1,40 @@
+"""The options of `backtest`, `score` and `compare`."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Annotated
+
+from longcast._core.options import Option
+from longcast.options.common import DateInput, ProgressHook
+from longcast.options.modelling import ModelChoice, ModellingOptions
+
+
+@dataclass(frozen=True, kw_only=True)
+class BacktestOptions(ModellingOptions):
+    """Forecast from past origins with what was known then, and score the forecasts."""
+
+    heading = "Origins and scores"
+
+    first_origin: Annotated[DateInput | None, Option("The first origin.", "DATE")] = None
+    last_origin: Annotated[
+        DateInput | None, Option("The last origin; by default the last with an outcome.", "DATE")
+    ] = None
+    step: Annotated[int, Option("Periods between origins.", "N", 1, 1000)] = 1
+    gap: Annotated[int, Option("Days from each origin's end to its as-of date.", "DAYS", 0, 730)] = 0
+    by: Annotated[Sequence[str], Option("Also split scores.csv by horizon, location or origin.", "NAME")] = ()
+    baseline: Annotated[str, Option("The model that relative WIS is scaled to.", "NAME")] = "flat"
+    progress: ProgressHook = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class CompareOptions(ModellingOptions):
+    """Compare the forecasting paper's models, covariates and lags on the last six months of your counts."""
+
+    model: Annotated[
+        ModelChoice | Sequence[ModelChoice], Option("Add this model to the comparison.", "NAME")
+    ] = ("default",)
+    lag: Annotated[Sequence[int], Option("A covariate lag; the paper's 0, 3 and 6 by default.", "N")] = ()
+    covariate_sets: Annotated[
+        dict[str, tuple[str, ...]], Option("Each covariate set's columns, by name.", on_command_line=False)
+    ] = field(default_factory=dict)
+    progress: ProgressHook = None

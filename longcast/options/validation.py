@@ -1,0 +1,89 @@
+"""Check users' values against an options class, once, and say what is wrong in the caller's terms."""
+
+import reprlib
+from collections.abc import Iterable, Mapping
+from types import NoneType, UnionType
+from typing import Any, Literal, TypeVar, Union, get_args, get_origin
+
+import pydantic
+
+from longcast._core.caller import option
+from longcast._core.errors import InputError, listing, suggestion
+from longcast._core.options import as_tuple
+from longcast.options.common import OptionSpec, specs
+
+Checked = TypeVar("Checked")
+
+_IN_WORDS = {int: "a whole number", float: "a number", bool: "true or false", str: "text"}
+
+
+def check_keys(keys: Iterable[str], known: Iterable[str], place: str = "") -> None:
+    known = list(known)
+    for key in keys:
+        if key not in known:
+            raise _error(place, f"'{key}' is not a setting.{suggestion(key, known) or ' Remove it.'}")
+
+
+def checked_values(kind: type, values: Mapping[str, Any], place: str = "") -> dict[str, Any]:
+    """Convert values to the types of a dataclass's fields. One value may stand for a list of one."""
+    known = specs(kind)
+    check_keys(values, known, place)
+    return {
+        name: tuple(_checked_value(known[name], one, place) for one in as_tuple(value))
+        if known[name].is_repeatable
+        else _checked_value(known[name], value, place)
+        for name, value in values.items()
+    }
+
+
+def checked(kind: type[Checked], values: Mapping[str, Any], place: str = "") -> Checked:
+    """Build a dataclass from users' values. `place` is the file or variant that they came from."""
+    values = checked_values(kind, values, place)
+    for spec in specs(kind).values():
+        if spec.is_required and spec.name not in values:
+            raise _error(place, f"{option(spec.name)} is missing. {spec.option.text}")
+    try:
+        return kind(**values)
+    except ValueError as error:
+        raise _error(place, f"{str(error).rstrip('.')}.") from error
+
+
+def _checked_value(spec: OptionSpec, value: Any, place: str) -> Any:
+    kinds, name = spec.kinds, option(spec.name)
+    if isinstance(value, bool) and bool not in kinds and Any not in kinds:
+        raise _error(place, f"{name} is not a switch. Give it a value, or leave it out.")
+    # Tables, dates and models are checked by their readers.
+    if value is None or not all(map(_is_plain, kinds)):
+        return value
+    hint = kinds[0] if spec.is_repeatable else spec.hint
+    try:
+        value = pydantic.TypeAdapter(hint).validate_python(
+            as_tuple(value) if get_origin(kinds[0]) is tuple else value
+        )
+    except pydantic.ValidationError as error:
+        raise _error(place, f"{name} {_broken_rule(kinds[0], error)}.") from error
+    low, high = spec.option.low, spec.option.high
+    if (low is not None and not value >= low) or (high is not None and not value <= high):
+        raise _error(place, f"{name} is {value:,.15g}. It must be {spec.bounds}.")
+    return value
+
+
+def _is_plain(hint: Any) -> bool:
+    if get_origin(hint) is Literal or hint in (*_IN_WORDS, NoneType, Any, Ellipsis):
+        return True
+    return get_origin(hint) in (tuple, dict, Union, UnionType) and all(map(_is_plain, get_args(hint)))
+
+
+def _broken_rule(kind: Any, error: pydantic.ValidationError) -> str:
+    first = error.errors()[0]
+    got = f"got {reprlib.repr(first['input'])}"
+    if get_origin(kind) is Literal:
+        return f"must be {listing(get_args(kind), 20, 'or')}; {got}"
+    if kind in _IN_WORDS:
+        return f"must be {_IN_WORDS[kind]}; {got}"
+    inside = f" at {'.'.join(map(str, first['loc']))}" if first["loc"] else ""
+    return f"is not valid{inside}: {first['msg'].lower()}; {got}"
+
+
+def _error(place: str, text: str) -> InputError:
+    return InputError(f"{place}: {text}" if place else text)
