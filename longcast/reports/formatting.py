@@ -1,10 +1,16 @@
-"""Numbers as a reader should see them."""
+"""Numbers and words as a reader should see them."""
 
 import math
 
 from longcast._core.errors import counted as counted
 
 UNKNOWN = "–"
+SIMULATED = "These data are simulated. They describe no real people or place."
+
+
+def capitalised(text: str) -> str:
+    """Raise the first letter only: `str.capitalize` would lower "COVID"."""
+    return text[:1].upper() + text[1:]
 
 
 def whole(value: float) -> str:
@@ -16,7 +22,7 @@ def fixed(value: float, decimals: int = 2) -> str:
 
 
 def percent(share: float, decimals: int | None = None) -> str:
-    """0.22 as '22%'. Small shares keep two significant digits."""
+    """Show 0.22 as '22%'. Small shares keep two significant digits."""
     if not math.isfinite(share):
         return UNKNOWN
     if decimals is None:
@@ -25,7 +31,7 @@ def percent(share: float, decimals: int | None = None) -> str:
 
 
 def rounded(value: float, interval_width: float) -> str:
-    """`value` to the digits that its interval supports, and never fewer than two."""
+    """Round `value` to the digits that its interval supports, and never fewer than two."""
     if not math.isfinite(value):
         return UNKNOWN
     place = math.floor(math.log10(max(1.0, min(interval_width, abs(value)) / 10)))

@@ -79,10 +79,10 @@ class _Book:
         for column, header in enumerate(table.headers):
             style = self.header_style("left" if column < table.labels else "right")
             sheet.write_string(self.row, column, header, style)
-        for at, cells in enumerate(table.rows):
+        for i, cells in enumerate(table.rows):
             self.row += 1
             for column, cell in enumerate(cells):
-                self.cell(sheet, column, cell, is_label=column < table.labels, bold=at in table.strong)
+                self.cell(sheet, column, cell, is_label=column < table.labels, bold=i in table.strong)
         self.row += 1
         self.paragraph(sheet, table.caption, font_color="#5b6876")
         self.row += 1

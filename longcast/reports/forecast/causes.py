@@ -13,16 +13,12 @@ from longcast._forecasting.model import Explanation
 from longcast.pipeline.run import ForecastRun
 from longcast.pipeline.warnings import MIN_PERIODS
 from longcast.reports import charts
-from longcast.reports.formatting import percent
+from longcast.reports.formatting import capitalised, percent
 from longcast.reports.page import Block, Section
 from longcast.reports.series import SHOWN_PERIODS, draw_counts, recent, short_label
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
-
-
-def _capitalised(text: str) -> str:
-    return text[:1].upper() + text[1:]
 
 
 def _side_by_side(run: ForecastRun, driver: pd.Series) -> charts.Chart:
@@ -38,12 +34,12 @@ def _side_by_side(run: ForecastRun, driver: pd.Series) -> charts.Chart:
             figure.subplots(len(panels), sharex=True, squeeze=False)[:, 0], panels, strict=True
         ):
             draw_counts(axes, values.loc[first:], name, color)
-            axes.set_title(_capitalised(name), color=color)
+            axes.set_title(capitalised(name), color=color)
             charts.count_axis(axes)
         charts.date_axis(axes)
 
     names = " against ".join(name for _, name, _ in panels)
-    return charts.Chart(f"{_capitalised(names)}, per {run.period}.", draw, height=0.5 + 1.6 * len(panels))
+    return charts.Chart(f"{capitalised(names)}, per {run.period}.", draw, height=0.5 + 1.6 * len(panels))
 
 
 def _already_infected(run: ForecastRun, explanation: Explanation) -> list[Block]:
@@ -125,7 +121,7 @@ def delay_section(run: ForecastRun) -> Section | None:
     if not run.task.archive.target:
         text = f"With no {run.noun} to learn from, the delay is assumed. It averages {middle}."
         return Section("The delay", [text, charts.Chart("The assumed delay.", draw, 2.5)])
-    text = f"{_capitalised(run.noun)} follow {run.driver_noun} by about {middle} on average{spread}."
+    text = f"{capitalised(run.noun)} follow {run.driver_noun} by about {middle} on average{spread}."
     more = f"{10 * explanation.elasticity:.0f}% more {run.noun}"
     text += f" With 10% more {run.driver_noun}, expect about {more}."
     caption = "Fitted to these data."

@@ -10,7 +10,7 @@ from longcast.reports.formatting import counted, whole
 from longcast.reports.page import Block, Folded, Section, Sparkline, Sparklines, Table
 from longcast.reports.series import FAN_LEVELS, recent, short_label
 
-OPEN_ROWS, CHARTS = 24, 24
+MAX_OPEN_ROWS, MAX_CHARTS = 24, 24
 WIDTH, HEIGHT = 200, 70
 SPARKLINE_PERIODS = 18
 
@@ -61,14 +61,14 @@ def section(run: ForecastRun) -> Section | None:
         median, _, ninety = range_cells(points)
         return [name, whole(earlier), median, ninety]
 
-    rows = [row(names[at], before.iloc[at], totals[at]) for at in largest_first]
+    rows = [row(names[i], before.iloc[i], totals[i]) for i in largest_first]
     headers = ["Location", f"Last {counted(horizon, run.period)}", "Expected", "90% range"]
     together = row("Together", before.sum(skipna=False), total_points(forecast.summed))
     caption = (
         f"The total {span(run)}. The range for all together allows for locations rising and falling at once."
     )
-    blocks: list[Block] = [Table(headers, [together, *rows[:OPEN_ROWS]], caption, strong=[0])]
-    if rest := rows[OPEN_ROWS:]:
+    blocks: list[Block] = [Table(headers, [together, *rows[:MAX_OPEN_ROWS]], caption, strong=[0])]
+    if rest := rows[MAX_OPEN_ROWS:]:
         blocks.append(Folded(f"The other {counted(len(rest), 'location')}", [Table(headers, sorted(rest))]))
     lines = [
         _sparkline(
@@ -78,8 +78,8 @@ def section(run: ForecastRun) -> Section | None:
             forecast.by_location[name],
             forecast.periods,
         )
-        for name, _, median, _ in rows[:CHARTS]
+        for name, _, median, _ in rows[:MAX_CHARTS]
     ]
-    which = f"The {CHARTS} largest locations" if len(names) > CHARTS else "Each location"
+    which = f"The {MAX_CHARTS} largest locations" if len(names) > MAX_CHARTS else "Each location"
     blocks += [f"{which} per {run.period}, on its own scale, with the 90% range:", Sparklines(lines)]
     return Section("By location", blocks)

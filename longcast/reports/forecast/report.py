@@ -9,6 +9,7 @@ from longcast.planning.plan import Plan
 from longcast.reports.forecast import capacity, caseload, causes, locations, risk, scenarios, summary, sums
 from longcast.reports.forecast.severity_share import severity_section
 from longcast.reports.forecast.track_record import track_record_section
+from longcast.reports.formatting import SIMULATED
 from longcast.reports.page import Report, Section
 
 
@@ -38,13 +39,10 @@ def forecast_report(
         track_record_section(track_record, run.noun) if run.task.archive.target else None,
         summary.notes_section(run, notices.notes),
     ]
-    simulated = (
-        ["These data are simulated. They describe no real people or place."] if options.simulated else []
-    )
     return Report(
         title="Long COVID forecast" if options.target == type(options).target else f"Forecast of {run.noun}",
         headline=summary.headline(run),
         standfirst=summary.data_age(run),
-        banners=[*simulated, *notices.banners],
+        banners=[SIMULATED] * options.simulated + notices.banners,
         sections=[part for part in parts if part],
     )

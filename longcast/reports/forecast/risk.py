@@ -19,7 +19,7 @@ from longcast.reports.series import recent, short_label
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-FEWEST_SHOWN = 11  # the mean of fewer people says too much about each
+MIN_PEOPLE = 11  # the mean of fewer people says too much about each
 TITLE = "Risk from wearables"
 
 
@@ -32,9 +32,7 @@ def section(run: ForecastRun) -> Section | None:
             TITLE, ["Too few people had a risk available by then, so risks did not enter the forecast."]
         )
     periods = pd.period_range(run.panel.counts.periods[0], periods=len(trend.people))
-    means = recent(
-        pd.Series(np.where(trend.people >= FEWEST_SHOWN, trend.mean_risk, np.nan), periods)
-    ).dropna()
+    means = recent(pd.Series(np.where(trend.people >= MIN_PEOPLE, trend.mean_risk, np.nan), periods)).dropna()
     use = (
         "so only the change in their risk over time is used"
         if run.without_risk
@@ -67,7 +65,7 @@ def section(run: ForecastRun) -> Section | None:
     rows = [[short_label(period), whole(people[period]), percent(mean)] for period, mean in means.items()]
     caption = (
         f"By {run.period} of infection, resting on {whole(people.min())} to {whole(people.max())} people each. "
-        f"{run.period.capitalize()}s with fewer than {FEWEST_SHOWN} are not shown."
+        f"{run.period.capitalize()}s with fewer than {MIN_PEOPLE} are not shown."
     )
     detail = Folded(
         f"Mean risk and people by {run.period}", [Table(["Infected in", "People", "Mean risk"], rows)]

@@ -15,7 +15,7 @@ from longcast._core.errors import listing
 from longcast._forecasting.forecast import quantiles_of
 from longcast.pipeline.run import ForecastRun
 from longcast.reports import charts
-from longcast.reports.formatting import counted, percent, rounded, rounded_range, whole
+from longcast.reports.formatting import capitalised, counted, percent, rounded, rounded_range, whole
 from longcast.reports.page import Bullets, Fact, Facts, Section, Table
 from longcast.reports.series import FAN_LEVELS, draw_counts, draw_fan, recent, short_label
 
@@ -136,7 +136,7 @@ def fan_chart(run: ForecastRun, location: str | None = None) -> charts.Chart:
         charts.legend(figure, axes)
 
     return charts.Chart(
-        f"{run.noun[:1].upper()}{run.noun[1:]} per {run.period}. The count should fall in the darker "
+        f"{capitalised(run.noun)} per {run.period}. The count should fall in the darker "
         f"band half of the time, and in the lighter band nine times in ten.{gaps}",
         draw,
         height=3.7,

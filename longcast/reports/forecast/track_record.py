@@ -13,7 +13,7 @@ from longcast._forecasting.evaluation.significance import beyond_noise, noise_fa
 from longcast._forecasting.evaluation.track_record import TrackRecord
 from longcast.reports.backtest.charts import best_covered, draw_past_forecasts, finish_axes, past_forecasts
 from longcast.reports.charts import Chart, legend
-from longcast.reports.formatting import counted, fixed, percent, whole
+from longcast.reports.formatting import capitalised, counted, fixed, percent, whole
 from longcast.reports.page import Fact, Facts, Section
 from longcast.reports.series import draw_counts
 
@@ -23,9 +23,9 @@ if TYPE_CHECKING:
 TITLE = "How this method did before"
 BASELINE = "flat"
 ABOUT_THE_SAME = 0.05
-TOO_FEW_HELD = 0.75
+MIN_COVERAGE = 0.75
 SMALL_COUNT = 10  # below this, a miss reads better as a count than as a percentage
-SHOWN_HORIZON, FEWEST_POINTS = 3, 4
+SHOWN_HORIZON, MIN_POINTS = 3, 4
 
 
 def track_record_section(record: TrackRecord | None, noun: str) -> Section:
@@ -95,7 +95,7 @@ def _mixed(record: TrackRecord, scores: pd.DataFrame) -> str:
 
 
 def _ranges(own: pd.Series) -> str:
-    if own["coverage_90"] >= TOO_FEW_HELD:
+    if own["coverage_90"] >= MIN_COVERAGE:
         return ""
     side = "high" if own["overprediction"] > own["underprediction"] else "low"
     return f"Its ranges missed more often than they should, mostly by being too {side}. Allow a wider margin."
@@ -120,9 +120,7 @@ def _chart(record: TrackRecord, noun: str, period: str) -> Chart:
     backtest, keys = record.backtest, record.backtest.scored.keys
     # Few outcomes lie far ahead in a short record.
     horizons = record.scored.keys.groupby("horizon")["reference_date"].nunique()
-    horizon = int(
-        max(horizons[horizons >= FEWEST_POINTS].loc[:SHOWN_HORIZON].index, default=horizons.idxmax())
-    )
+    horizon = int(max(horizons[horizons >= MIN_POINTS].loc[:SHOWN_HORIZON].index, default=horizons.idxmax()))
     ahead = backtest.scored.where((keys["target"] == "incident") & (keys["horizon"] == horizon))
     scored = best_covered(ahead, record.model)
     location, outcomes = scored.keys["location"][0], backtest.outcomes
@@ -145,7 +143,7 @@ def _chart(record: TrackRecord, noun: str, period: str) -> Chart:
 
     where = f" in {record.locations} locations together" if location == ALL else f" in {location}"
     return Chart(
-        f"{noun[:1].upper()}{noun[1:]}{where if record.of_locations > 1 else ''}, and what had been forecast "
+        f"{capitalised(noun)}{where if record.of_locations > 1 else ''}, and what had been forecast "
         f"for each {period}, {counted(horizon, period)} earlier.",
         draw,
         2.9,
