@@ -15,6 +15,15 @@ SHAPE = 1.56
 LONGEST_DAYS = 540
 
 
+def spread(values: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """Spread `values` (... × period) over a delay's `weights`, and return what arrives in each period.
+
+    Periods before the first are taken to equal it. Several delays (delay × lag) give ... × delay × period.
+    """
+    sources = np.arange(values.shape[-1]) - np.arange(weights.shape[-1])[:, None]
+    return weights @ values[..., np.maximum(sources, 0)]
+
+
 def _weibull_weights(mean_days: float, period: PeriodName) -> np.ndarray:
     days = period_days(period)
     scale = mean_days / gamma(1 + 1 / SHAPE) / days
@@ -33,11 +42,7 @@ class Delays:
 
     def spread(self, values: np.ndarray, length: int) -> np.ndarray:
         """Delay × period: what `values` contribute to the first `length` periods. Earlier ones equal the first."""
-        lags = self.weights.shape[1]
-        padded = np.concatenate(
-            [np.full(lags - 1, values[0]), values, np.zeros(max(0, length - len(values)))]
-        )
-        return self.weights @ padded[np.arange(length) + np.arange(lags)[::-1, None]]
+        return spread(np.pad(values, (0, max(0, length - len(values))))[:length], self.weights)
 
     def onward(self, sources: np.ndarray, periods: np.ndarray) -> np.ndarray:
         """Delay × source × period: the share of each source period that arrives in each of `periods`."""

@@ -5,7 +5,7 @@ import pytest
 
 from longcast._forecasting.delays import candidate_delays
 from longcast._forecasting.models.default.gaussian_process import Bank, Process, fit
-from longcast._forecasting.models.default.scales import bent, log_count, poisson_mean
+from longcast._forecasting.models.default.scales import damp_upper_tail, log_count, poisson_mean
 
 
 def test_a_walk_with_noise_matches_a_plain_kalman_filter():
@@ -43,7 +43,7 @@ def test_small_counts_come_back_from_the_log_scale_without_bias(mean):
 
 def test_bending_keeps_the_order_and_all_below_the_knee():
     logs = np.linspace(0, 12, 50)
-    result = bent(logs, 6)
+    result = damp_upper_tail(logs, 6)
     assert (np.diff(result) > 0).all()
     assert (result[logs <= 6] == logs[logs <= 6]).all()
     assert np.exp(result[-1] - 6) == pytest.approx(16)

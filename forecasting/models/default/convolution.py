@@ -16,7 +16,7 @@ from longcast._forecasting.models.default.cases_alone import from_cases_alone
 from longcast._forecasting.models.default.exposure import Exposure, exposure_of
 from longcast._forecasting.models.default.gaussian_process import Posterior, allot, fit, normalised
 from longcast._forecasting.models.default.observations import Observations, observations, smoothed
-from longcast._forecasting.models.default.scales import bent, poisson_mean
+from longcast._forecasting.models.default.scales import damp_upper_tail, poisson_mean
 from longcast._forecasting.models.default.tuning import TUNING, Tuning
 
 ELASTICITIES = np.linspace(0, 1, 6)
@@ -76,7 +76,7 @@ class ConvolutionFit:
         self, process: np.ndarray, candidate: np.ndarray, random: np.random.Generator
     ) -> np.ndarray:
         logs = self.posterior.sample(process, candidate, random)
-        return bent(logs, self.posterior.means[process, candidate], self.tuning.share_bend)
+        return damp_upper_tail(logs, self.posterior.means[process, candidate], self.tuning.share_bend)
 
     def draw(self, draws: int, pooled: Pooled, random: np.random.Generator) -> Draws:
         exposure, posterior, weights = self.exposure, self.posterior, self.weights(pooled)

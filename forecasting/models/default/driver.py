@@ -7,7 +7,7 @@ import numpy as np
 from longcast._core.options import PeriodName
 from longcast._forecasting.history import filled
 from longcast._forecasting.models.default.gaussian_process import Posterior, fit, normalised
-from longcast._forecasting.models.default.scales import bent
+from longcast._forecasting.models.default.scales import damp_upper_tail
 from longcast._forecasting.models.default.tuning import TUNING, Tuning
 
 
@@ -24,7 +24,7 @@ class DriverFit:
         weights = normalised(bank.temper * self.posterior.log_evidence + bank.log_priors + pooled)
         logs = random.permutation(self.posterior.draw(weights, draws, random))
         knee = self.posterior.mean(weights) + self.tuning.driver_knee
-        return np.maximum(np.exp(bent(logs, knee, self.tuning.driver_bend)) - self.step, 0)
+        return np.maximum(np.exp(damp_upper_tail(logs, knee, self.tuning.driver_bend)) - self.step, 0)
 
 
 def fit_driver(values: np.ndarray, tuning: Tuning) -> DriverFit:

@@ -9,6 +9,9 @@ from functools import lru_cache
 
 import numpy as np
 
+from longcast._forecasting.resampling import softmax as normalised  # noqa: F401
+from longcast._forecasting.resampling import systematic_resample as allot
+
 LEVEL_VARIANCE = 1e4  # the starting level is unknown
 SEASON_MEMORY = 0.9  # per year
 TAILS = 4  # degrees of freedom of the errors, so that one odd period can't decide
@@ -112,17 +115,6 @@ class Posterior:
     def past_errors(self, weights: np.ndarray) -> np.ndarray:
         """The one-step errors at the known periods. The first has no forecast, and is NaN."""
         return np.append(np.nan, ((weights[:, None] @ self.errors)[:, 0] * self.steps).sum(axis=0)[1:])
-
-
-def normalised(log_weights: np.ndarray) -> np.ndarray:
-    weights = np.exp(log_weights - log_weights.max())
-    return weights / weights.sum()
-
-
-def allot(weights: np.ndarray, draws: int, random: np.random.Generator) -> tuple[np.ndarray, ...]:
-    """Indices into `weights`, in order, each as often as its weight says."""
-    flat = np.searchsorted(weights.cumsum(), (np.arange(draws) + random.random()) / draws)
-    return np.unravel_index(np.minimum(flat, weights.size - 1), weights.shape)
 
 
 def fit(
