@@ -20,7 +20,7 @@ from longcast._forecasting.pairing import pair
 
 LEVELS = np.array([0.01, 0.025, *(step / 20 for step in range(1, 20)), 0.975, 0.99])
 TARGETS = ("incident", "total")
-LARGEST_COUNT = 1e12
+MAX_COUNT = 1e12
 CHUNKS = 100  # enough to share out among workers, and few enough to cost nothing
 
 
@@ -85,7 +85,7 @@ def checked_sample(model: Model, history: History, random: np.random.Generator) 
     sample = result if isinstance(result, Sample) else Sample(np.asarray(result, float))
     if sample.paths.shape != (history.draws, history.horizon):
         raise FitError(f"its paths have shape {sample.paths.shape}, not {(history.draws, history.horizon)}")
-    if not (sample.paths.min() >= 0 and sample.paths.max() < LARGEST_COUNT):
+    if not (sample.paths.min() >= 0 and sample.paths.max() < MAX_COUNT):
         raise FitError("its paths are negative, missing or beyond any real count")
     return sample
 

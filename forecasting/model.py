@@ -7,20 +7,8 @@ from typing import ClassVar
 
 import numpy as np
 
+from longcast._forecasting.explanation import Explanation
 from longcast._forecasting.history import History
-
-
-@dataclass(frozen=True)
-class Explanation:
-    """What a delay model learned about one location."""
-
-    driver_matters: bool
-    elasticity: float  # the relative change in the target per relative change in the driver
-    delay_weights: np.ndarray  # by lag
-    delay_days: tuple[float, float, float]  # the mean delay: its 5%, 50% and 95% points
-    fitted: np.ndarray  # by period: the target without its noise
-    exposure: np.ndarray  # by period: the driver spread over the delay
-    already_infected: np.ndarray  # by horizon: the part that comes from driver values already known
 
 
 @dataclass(frozen=True)

@@ -21,8 +21,8 @@ from longcast.reports.page import Bullets, Report, Section
 from longcast.scheduled import after, checking
 from longcast.scheduled.chain import PERSON_LEVEL, Announce, Chain
 from longcast.scheduled.run import make_run
-from longcast.scheduled.run_file import Plan
-from longcast.scheduled.store import Store
+from longcast.scheduled.run_file import RunFile
+from longcast.scheduled.store import RunFolders
 from longcast.scheduled.stored import StoredRun, read_forecast_table
 from longcast.scheduled.template import run_file_text
 
@@ -63,37 +63,35 @@ def run(options: RunOptions) -> RunResult:
     Bad input raises `InputError`, and leaves earlier runs as they were.
     """
     with set_in_run_file(run_file_keys().keys() - specs(RunOptions)):
-        plan = Plan.read(options.run_file, options.out, options.as_of)
-        return _check(plan) if options.check else _run(plan, options)
+        job = RunFile.read(options.run_file, options.out, options.as_of)
+        return _check(job) if options.check else _run(job, options)
 
 
-def _check(plan: Plan) -> RunResult:
-    notes, problems = checking.check(plan)
-    finding = f"{plan.place} is valid{', but a run would be incomplete' if problems else ''}."
+def _check(job: RunFile) -> RunResult:
+    notes, problems = checking.check(job)
+    finding = f"{job.place} is valid{', but a run would be incomplete' if problems else ''}."
     return RunResult(is_new=False, finding=finding, notices=Notices().note(*notes).problem(*problems))
 
 
-def _run(plan: Plan, options: RunOptions) -> RunResult:
+def _run(job: RunFile, options: RunOptions) -> RunResult:
     force, accept_shrunk, announce = (
         options.force,
         options.accept_shrunk,
         options.announce or (lambda step: None),
     )
-    with Store.locked(plan.out, announce) as store:
-        plan.check_follows(current := store.newest)
-        inputs = plan.inputs()
-        prepared = Chain(
-            plan.settings, plan.place, plan.out / PERSON_LEVEL, inputs, announce, force
-        ).prepare()
-        stands = current and current.stands(plan.fingerprint(inputs, prepared), plan.day)
+    with RunFolders.locked(job.out, announce) as store:
+        job.check_follows(current := store.newest)
+        inputs = job.inputs()
+        prepared = Chain(job.settings, job.place, job.out / PERSON_LEVEL, inputs, announce, force).prepare()
+        stands = current and current.stands(job.fingerprint(inputs, prepared), job.day)
         if not (current and stands) or force or (accept_shrunk and current.schedule.shrunk):
             from longcast.api.forecast import make_forecast
 
             announce("Forecasting")
-            current, stands = make_run(plan, store, inputs, prepared, accept_shrunk, make_forecast), False
+            current, stands = make_run(job, store, inputs, prepared, accept_shrunk, make_forecast), False
         # Also for a run that stands, since the process that made it may have been killed before these.
         store.point_latest_at(current)
-        problems = [*current.schedule.problems, *_finish(plan, store, current, announce)]
+        problems = [*current.schedule.problems, *_finish(job, store, current, announce)]
     notes = [text for text in current.record["warnings"] if text not in problems]
     return RunResult(
         out=current.folder,
@@ -103,13 +101,13 @@ def _run(plan: Plan, options: RunOptions) -> RunResult:
     )
 
 
-def _finish(plan: Plan, store: Store, current: StoredRun, announce: Announce) -> list[str]:
-    settings, problems = plan.settings, []
+def _finish(job: RunFile, store: RunFolders, current: StoredRun, announce: Announce) -> list[str]:
+    settings, problems = job.settings, []
     if current.schedule.shrunk:
         problems.append(f"If the feed is right as it is now, run once with {option('accept_shrunk')}.")
     if settings.after and not store.is_delivered(current):
         announce("Running the `after` command")
-        if failure := after.deliver(current, settings, plan.run_file):
+        if failure := after.deliver(current, settings, job.run_file):
             problems.append(failure)
         else:
             store.mark_delivered(current)

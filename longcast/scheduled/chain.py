@@ -30,7 +30,7 @@ from longcast.output.run_record import versions
 from longcast.pipeline.load import Chosen
 from longcast.scheduled import steps
 from longcast.scheduled.inputs import Inputs
-from longcast.scheduled.steps import Made
+from longcast.scheduled.steps import StepResult
 
 PERSON_LEVEL = "person-level"
 STEP_FILE, ERROR_FILE = "step.json", "error.txt"
@@ -149,7 +149,7 @@ class Chain:
             versions(), getattr(settings, step), settings.parsing, depends_on.get(step)
         )
 
-    def _kept(self, step: str) -> Made | None:
+    def _kept(self, step: str) -> StepResult | None:
         # Only asking a database shows whether it has changed.
         if self.force or (step == "cohort" and is_database(self.settings.records)):
             return None
@@ -157,10 +157,10 @@ class Chain:
         with suppress(OSError, ValueError, LookupError, TypeError):
             stored = json.loads((folder / STEP_FILE).read_bytes())
             if stored["key"] == self._key(step) and stored["sizes"] == _sizes(folder):
-                return Made(**stored["made"])
+                return StepResult(**stored["made"])
         return None
 
-    def _make(self, step: str) -> Made | None:
+    def _make(self, step: str) -> StepResult | None:
         options, folder = steps.arguments(step, self.settings, self.place), self.folder / step
         self.announce(DOING[step])
         folder.mkdir(0o700, exist_ok=True)
@@ -182,7 +182,7 @@ class Chain:
         )
         return made
 
-    def _collect(self, step: str, made: Made, prepared: Prepared) -> None:
+    def _collect(self, step: str, made: StepResult, prepared: Prepared) -> None:
         folder = self.folder / step
         prepared.cautions += made.cautions
         prepared.problems += made.problems

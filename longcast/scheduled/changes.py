@@ -5,8 +5,8 @@ stand today. The gap between the two is the revisions' doing, and the rest of th
 """
 
 import json
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field, fields, replace
+from collections.abc import Iterator
+from dataclasses import dataclass, fields, replace
 from datetime import date
 from typing import Any
 
@@ -17,47 +17,16 @@ from longcast._core import calendar
 from longcast._core.counts import Archive, Counts
 from longcast._core.errors import InputError
 from longcast._forecasting.forecast import Forecast, run_model
+from longcast._forecasting.issued import Issued
 from longcast.options.modelling import ModellingOptions
 from longcast.pipeline.run import ForecastRun
+from longcast.reports.forecast.changes import Bridge, Changes, SeriesChange
 from longcast.scheduled.feeds import watched
-from longcast.scheduled.stored import Issued, StoredRun, aligned, content_of
+from longcast.scheduled.stored import StoredRun, aligned, content_of
 
 REVISION_COLUMNS = ["series", "location", "date", "was", "now"]
 # Settings that leave the numbers alone, and paths, which differ whenever a job has moved.
 UNTOLD = ("counts", "out", "config", "label", "jobs", "scheduler", "simulated", "risk", "delay")
-
-
-@dataclass(frozen=True)
-class SeriesChange:
-    name: str
-    new: pd.PeriodIndex  # the periods with a value that the last run lacked
-    withdrawn: pd.PeriodIndex  # those with a value that it had, and that has gone
-    revised: pd.PeriodIndex
-    was: float  # the revised values, added up then
-    now: float  # and today
-
-
-@dataclass(frozen=True)
-class Bridge:
-    """Median totals, from the last forecast's periods to this one's."""
-
-    remade: float  # the last run's counts, with today's settings, delay and risks
-    revised: float  # the same periods' counts as they stand today
-    shared: pd.PeriodIndex  # the periods that both forecasts cover
-    shared_before: float  # their total without the new data
-    shared_now: float
-
-
-@dataclass(frozen=True)
-class Changes:
-    last: Issued
-    series: Sequence[SeriesChange]
-    revisions: pd.DataFrame = field(repr=False)
-    new_locations: Sequence[str]
-    lost_locations: Sequence[str]
-    settings: Sequence[str]  # the keys whose values differ
-    other_causes: Sequence[str]  # in words: what else has changed, beside the counts
-    bridge: Bridge | None  # None if the last forecast can't be made again
 
 
 @dataclass(frozen=True)

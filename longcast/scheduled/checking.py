@@ -6,19 +6,19 @@ from longcast._core.errors import InputError, listing
 from longcast.pipeline.load import cut_at_as_of, models_from, read_task
 from longcast.planning.inputs import read_planning_inputs
 from longcast.scheduled import after, chain, feeds, steps
-from longcast.scheduled.run_file import Plan
+from longcast.scheduled.run_file import RunFile
 from longcast.scheduled.store import expected_locations, stored_runs
 
 
-def check(plan: Plan) -> tuple[list[str], list[str]]:
+def check(job: RunFile) -> tuple[list[str], list[str]]:
     """Notes, and the problems that a run would report."""
-    settings = plan.settings
-    runs = stored_runs(plan.out)
-    plan.check_follows(next(reversed(runs), None))
+    settings = job.settings
+    runs = stored_runs(job.out)
+    job.check_follows(next(reversed(runs), None))
     if settings.after:
-        after.check_program(settings, plan.run_file)
+        after.check_program(settings, job.run_file)
     models = models_from(settings.model, settings.variants)
-    options = {step: steps.arguments(step, settings, plan.place) for step in chain.chosen_steps(settings)}
+    options = {step: steps.arguments(step, settings, job.place) for step in chain.chosen_steps(settings)}
     if "risk_predict" in options:
         from longcast._individual.risk.model import RiskModel
 
@@ -26,13 +26,13 @@ def check(plan: Plan) -> tuple[list[str], list[str]]:
     if "cohort" in options:
         _open_records(settings.records, options["cohort"].get("schema"))
         return ["The records were opened but not counted, so their age is not known until a run."], []
-    job = plan.forecast_options(chain.Prepared())
-    task = read_task(job, models)
-    panel = cut_at_as_of(task, job)
-    read_planning_inputs(job, task, panel, expected_locations(runs, plan.reading(plan.inputs())))
-    ages = feeds.ages_of(task, panel, feeds.prediction_dates(task, job), settings, plan.place)
-    fresh = [age.describe(plan.day) for age in ages if age.fresh_through >= plan.day]
-    return [*panel.notes, *fresh], [*feeds.stale(ages, plan.day), *panel.alerts]
+    forecast = job.forecast_options(chain.Prepared())
+    task = read_task(forecast, models)
+    panel = cut_at_as_of(task, forecast)
+    read_planning_inputs(forecast, task, panel, expected_locations(runs, job.reading(job.inputs())))
+    ages = feeds.ages_of(task, panel, feeds.prediction_dates(task, forecast), settings, job.place)
+    fresh = [age.describe(job.day) for age in ages if age.fresh_through >= job.day]
+    return [*panel.notes, *fresh], [*feeds.stale(ages, job.day), *panel.alerts]
 
 
 def _open_records(records: str | Path, schema: str | None) -> None:

@@ -4,6 +4,8 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date, timedelta
+from itertools import takewhile
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -20,14 +22,14 @@ from longcast.options.forecast import ForecastOptions
 from longcast.options.scheduled import ScheduleOptions
 from longcast.pipeline.run import ForecastRun
 from longcast.planning.plan import Plan
-from longcast.scheduled.stored import aligned
+from longcast.scheduled.stored import StoredRun, aligned, content_of
 
 # The next period's end, and two weeks for its count to arrive.
 USUAL_LIMIT = {"month": 45, "week": 21}
 PREDICTIONS_LIMIT = 90
-LONGEST_LIMIT = 36_500
+MAX_LIMIT = 36_500
 COMPARED_PERIODS = 12
-LARGEST_FALL = 0.2
+MAX_FALL = 0.2
 
 
 @dataclass(frozen=True)
@@ -62,10 +64,10 @@ def stale(ages: Sequence[Age], day: date) -> list[str]:
 def check_limits(limits: object, place: str) -> None:
     by_name = limits if isinstance(limits, dict) else {} if limits is None else {"": limits}
     for name, limit in by_name.items():
-        if type(limit) is not int or not 0 <= limit <= LONGEST_LIMIT:
+        if type(limit) is not int or not 0 <= limit <= MAX_LIMIT:
             raise InputError(
                 f"{place}: max_age_days{f'.{name}' if name else ''} must be a whole number of days, from 0 to "
-                f"{LONGEST_LIMIT:,}. Give one number, or one for each series: {{ covid_cases = 21 }}."
+                f"{MAX_LIMIT:,}. Give one number, or one for each series: {{ covid_cases = 21 }}."
             )
 
 
@@ -198,6 +200,33 @@ def _series_losses(name: str, then: Counts, after: np.ndarray, gone: np.ndarray)
         span = calendar.span_label(periods[0], periods[-1])
         yield f"{name}{where(lost.any(axis=1))} lacks values that it had {span}"
     was, stands = (np.where(recent & ~lost, values, 0).sum(axis=1) for values in (before, after))
-    if (fallen := (stands < (1 - LARGEST_FALL) * was) & (was - stands >= SMALLEST_LEVEL)).any():
+    if (fallen := (stands < (1 - MAX_FALL) * was) & (was - stands >= SMALLEST_LEVEL)).any():
         fall = 1 - stands[fallen].sum() / was[fallen].sum()
         yield f"recent values of {name}{where(fallen)} are {fall:.0%} lower than they were reported then"
+
+
+def stale_lists(
+    current: ForecastRun, plan: Plan, record: dict[str, Any], runs: Sequence[StoredRun], day: date
+) -> Iterator[str]:
+    """Warn of waiting lists and caseloads that were set once and left, since each run takes them for today's."""
+    if current.options.counted_on is not None:
+        return
+    kinds = {"waiting list": ("waiting", "capacity"), "caseload": ("affected", "caseload")}
+    for what, (figure, name) in kinds.items():
+        table = plan.table(name)
+        if table is None or not table[f"{figure}_today"].any():
+            continue
+        since = _given_since(record, runs, figure, name)
+        if since and (day - since).days > USUAL_LIMIT["month"]:
+            yield (
+                f"The {what} has not been updated since the run of {calendar.day_label(since)}, and this report "
+                "takes it for today’s. Bring it up to date."
+            )
+
+
+def _given_since(record: dict[str, Any], runs: Sequence[StoredRun], figure: str, table: str) -> date | None:
+    def given(one: dict[str, Any]) -> tuple[object, str | None]:
+        return one["settings"][figure], content_of(one, table)
+
+    same = takewhile(lambda run: given(run.record) == given(record), reversed(runs))
+    return min((run.schedule.forecast.as_of for run in same), default=None)

@@ -8,10 +8,10 @@ import pandas as pd
 from longcast._core import calendar
 from longcast._forecasting.evaluation.backtest import STILL_FILLING
 from longcast._forecasting.forecast import quantiles_of
+from longcast._forecasting.issued import Issued
 from longcast.pipeline.run import ForecastRun
 from longcast.reports.forecast.summary import total_points
 from longcast.reports.series import FAN_LEVELS
-from longcast.scheduled.stored import Issued
 
 POINTS = ["lower_90", "lower_50", "median", "upper_50", "upper_90"]
 COLUMNS = ["issued", "replay", "model_id", "target", "horizon", "target_end_date", *POINTS, "observed"]

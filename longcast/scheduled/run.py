@@ -12,21 +12,22 @@ from typing import Any, Protocol
 from longcast._core.counts import Counts
 from longcast._core.errors import InputError
 from longcast._core.notices import Level, Notices
+from longcast._forecasting.issued import Issued
 from longcast.options.forecast import ForecastOptions
 from longcast.output.folder import write_csv, write_json
 from longcast.output.run_record import files_under
 from longcast.pipeline.run import ForecastRun
-from longcast.planning import plan as planning
+from longcast.planning.plan import Plan
 from longcast.reports.forecast.changes import changes_section, no_comparison
 from longcast.reports.forecast.changes_issued import issued_section
 from longcast.reports.page import Section
-from longcast.scheduled import feeds, outcomes, recounts
+from longcast.scheduled import feeds, outcomes
 from longcast.scheduled.chain import Prepared
 from longcast.scheduled.changes import changes_since
 from longcast.scheduled.inputs import Inputs
-from longcast.scheduled.run_file import Plan
-from longcast.scheduled.store import Store, expected_locations
-from longcast.scheduled.stored import Issued, Schedule, StoredRun, write_for_later
+from longcast.scheduled.run_file import RunFile
+from longcast.scheduled.store import RunFolders, expected_locations
+from longcast.scheduled.stored import Schedule, StoredRun, write_for_later
 
 # The cohort's files that hold no person's row.
 COHORT_FILES = ("report.html", "counts.csv", "delay.json", "exclusions.csv")
@@ -57,7 +58,7 @@ class MadeForecast(Protocol):
     """What a run needs of the result of `forecast`."""
 
     run: ForecastRun
-    plan: planning.Plan
+    plan: Plan
     notices: Notices
     sections: Sequence[Section]
 
@@ -71,29 +72,29 @@ Forecaster = Callable[[ForecastOptions, Sequence[str]], MadeForecast]
 
 
 def make_run(
-    plan: Plan, store: Store, inputs: Inputs, prepared: Prepared, accept: bool, forecast: Forecaster
+    job: RunFile, store: RunFolders, inputs: Inputs, prepared: Prepared, accept: bool, forecast: Forecaster
 ) -> StoredRun:
-    job, past, folder = plan.forecast_options(prepared), _Past(store.runs), store.staging
-    expected = () if accept else expected_locations(store.runs, plan.reading(inputs))
-    result = forecast(job, expected)
+    options, past, folder = job.forecast_options(prepared), _Past(store.runs), store.staging
+    expected = () if accept else expected_locations(store.runs, job.reading(inputs))
+    result = forecast(options, expected)
     current, issued, earlier = result.run, outcomes.issued_now(result.run), past.issued()
-    predictions = feeds.prediction_dates(current.task, job)
-    ages = feeds.ages_of(current.task, current.panel, predictions, plan.settings, plan.place)
-    losses = [] if accept else _losses(current, store.last_sound, past, plan.reading(inputs))
-    own_problems = [*feeds.stale(ages, plan.day), *losses, *prepared.problems]
+    predictions = feeds.prediction_dates(current.task, options)
+    ages = feeds.ages_of(current.task, current.panel, predictions, job.settings, job.place)
+    losses = [] if accept else _losses(current, store.last_sound, past, job.reading(inputs))
+    own_problems = [*feeds.stale(ages, job.day), *losses, *prepared.problems]
 
     record = result.record
     record |= {
         "command": "run",
-        "as_of": plan.day,
+        "as_of": job.day,
         "inputs": inputs.listed(),
         "ages": list(map(asdict, ages)),
     }
-    record["settings"] |= plan.own_settings()
+    record["settings"] |= job.own_settings()
     banners = [
         *own_problems,
         *prepared.cautions,
-        *recounts.forgotten(current, result.plan, record, past.runs, plan.day),
+        *feeds.stale_lists(current, result.plan, record, past.runs, job.day),
     ]
     record["warnings"] = [*banners, *record["warnings"]]
 
@@ -108,12 +109,12 @@ def make_run(
     if prepared.cohort_folder:
         _copy_cohort(prepared.cohort_folder, folder / "cohort")
     schedule = Schedule(
-        store.next_name(plan.day),
+        store.next_name(job.day),
         store.newest.schedule.number + 1 if store.newest else 1,
-        os.path.relpath(plan.run_file, plan.out),
-        plan.fingerprint(inputs, prepared),
-        plan.reading(inputs),
-        feeds.holds_through(current, result.plan, ages, predictions, plan.day),
+        os.path.relpath(job.run_file, job.out),
+        job.fingerprint(inputs, prepared),
+        job.reading(inputs),
+        feeds.holds_through(current, result.plan, ages, predictions, job.day),
         issued,
         list(current.panel.counts.series),
         problems,

@@ -24,7 +24,7 @@ NOT_IN_FINGERPRINT = ("jobs", "scheduler", "as_of")
 
 
 @dataclass(frozen=True)
-class Plan:
+class RunFile:
     run_file: Path
     place: str  # the run file as the user named it
     out: Path
@@ -32,7 +32,7 @@ class Plan:
     day: date  # today, or the day that is replayed
 
     @classmethod
-    def read(cls, run_file: PathLike, out: PathLike | None, as_of: date | str | None) -> "Plan":
+    def read(cls, run_file: PathLike, out: PathLike | None, as_of: date | str | None) -> "RunFile":
         if not Path(run_file).exists():
             raise InputError(f"{run_file} does not exist. Check the path, or write one with `longcast init`.")
         path, place = Path(run_file).parent.resolve() / Path(run_file).name, str(run_file)
@@ -71,8 +71,8 @@ class Plan:
         return self.settings.for_forecast(counts=counts, **prepared.settings)
 
     def fingerprint(self, inputs: Inputs, prepared: chain.Prepared) -> str:
-        job = self.forecast_options(prepared)
-        settings = {key: value for key, value in vars(job).items() if key not in NOT_IN_FINGERPRINT}
+        forecast = self.forecast_options(prepared)
+        settings = {key: value for key, value in vars(forecast).items() if key not in NOT_IN_FINGERPRINT}
         said = [prepared.cautions, prepared.problems, self.settings.max_age_days, self.day < date.today()]
         return inputs.fingerprint(versions(), settings, said)
 

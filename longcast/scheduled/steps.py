@@ -23,7 +23,7 @@ SUPPLIED = ("records", "out", "period", "as_of", "jobs", "scheduler", "progress"
 
 
 @dataclass(frozen=True)
-class Made:
+class StepResult:
     """What a step has to say. Its `notes` may name people or small counts, and stay in its own folder."""
 
     notes: list[str] = field(default_factory=list)
@@ -73,7 +73,7 @@ def last_day_counted(settings: ScheduleOptions) -> date | None:
     return calendar.last_day(pd.Period(option_date(settings.as_of, "as_of") + timedelta(1), frequency) - 1)
 
 
-def cohort(settings: ScheduleOptions, options: dict[str, Any], folder: Path) -> Made:
+def cohort(settings: ScheduleOptions, options: dict[str, Any], folder: Path) -> StepResult:
     count = function_of("cohort")
     result = count(settings.records, out=folder, **options)
     through = last_day_counted(settings)
@@ -82,17 +82,17 @@ def cohort(settings: ScheduleOptions, options: dict[str, Any], folder: Path) -> 
         result = count(settings.records, out=folder, **options | {"through": through})
     _keep(result.counts, folder / "counts.parquet")
     cautions = [text for text in result.report.banners if text in (*result.problems, *result.notes)]
-    return Made(result.notes, cautions, simulated=result.simulated)
+    return StepResult(result.notes, cautions, simulated=result.simulated)
 
 
-def wearables(settings: ScheduleOptions, options: dict[str, Any], folder: Path) -> Made:
+def wearables(settings: ScheduleOptions, options: dict[str, Any], folder: Path) -> StepResult:
     result = function_of("wearables")(out=folder, **options)
     failed = len(result.failures)
     problem = f"{failed:,} of the wearers’ exports could not be read, and their risks are left out."
-    return Made(result.notes, problems=[problem] if failed else [])
+    return StepResult(result.notes, problems=[problem] if failed else [])
 
 
-def risk_predict(settings: ScheduleOptions, options: dict[str, Any], folder: Path) -> Made:
+def risk_predict(settings: ScheduleOptions, options: dict[str, Any], folder: Path) -> StepResult:
     from longcast._individual.risk.model import RiskModel
 
     study = options["study"]
@@ -105,13 +105,13 @@ def risk_predict(settings: ScheduleOptions, options: dict[str, Any], folder: Pat
     result = function_of("risk_predict")(out=folder, **options | {"study": study, "model": model})
     _keep(result.risk, folder / "risk.parquet")
     caution = "The risk model was trained on simulated people, and says nothing about real ones."
-    return Made(result.notes, [caution] if model.simulated else [])
+    return StepResult(result.notes, [caution] if model.simulated else [])
 
 
-def severity_predict(settings: ScheduleOptions, options: dict[str, Any], folder: Path) -> Made:
+def severity_predict(settings: ScheduleOptions, options: dict[str, Any], folder: Path) -> StepResult:
     result = function_of("severity_predict")(out=folder, as_of=settings.as_of, **options)
     _keep(result.severity, folder / "severity.parquet")
-    return Made(result.notes)
+    return StepResult(result.notes)
 
 
 WORK = {work.__name__: work for work in (cohort, wearables, risk_predict, severity_predict)}

@@ -55,7 +55,7 @@ def check_out(out: Path) -> None:
         raise InputError(f"{out / LATEST} must be a link to the newest run, and is not. Move it away.")
 
 
-class Store:
+class RunFolders:
     """Only to be had from `locked`."""
 
     def __init__(self, out: Path) -> None:
@@ -65,7 +65,7 @@ class Store:
 
     @classmethod
     @contextmanager
-    def locked(cls, out: Path, announce: Callable[[str], object]) -> Iterator["Store"]:
+    def locked(cls, out: Path, announce: Callable[[str], object]) -> Iterator["RunFolders"]:
         """The system frees the lock when its process dies, so a killed run blocks nobody."""
         try:
             out.mkdir(parents=True, exist_ok=True)

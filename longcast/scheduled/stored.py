@@ -15,30 +15,12 @@ from longcast._core.counts import Counts
 from longcast._core.errors import InputError
 from longcast._core.options import ParseOptions
 from longcast._core.tables import Column, Schema, Table
+from longcast._forecasting.issued import Issued
 from longcast.output.folder import write_csv, write_json
 from longcast.output.run_record import FORMAT_VERSION
 
 RUN_NAME = re.compile(r"(\d{4}-\d\d-\d\d)(?:_(\d+))?")
 LATENESS = ("expected_growth", "growth_spread")
-
-
-@dataclass(frozen=True)
-class Issued:
-    """A report's forecast for its locations together."""
-
-    as_of: date
-    replay: bool  # made later than `as_of`
-    model: str
-    target: str | None
-    frequency: str  # "M", or such as "W-SAT"
-    origin: date
-    locations: tuple[str, ...]
-    points: list[list[float]]  # by horizon: the 5%, 25%, 50%, 75% and 95% points
-    total: list[float]  # the same for the total
-
-    @property
-    def periods(self) -> pd.PeriodIndex:
-        return pd.period_range(pd.Period(self.origin, self.frequency) + 1, periods=len(self.points))
 
 
 @dataclass(frozen=True)

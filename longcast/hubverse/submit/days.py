@@ -13,7 +13,7 @@ from longcast.pipeline.run import ForecastRun
 from longcast.planning.shares import WINDOW, dealt, share_paths
 
 
-class Days:
+class DailyPaths:
     """Each week's count is dealt to its days by the location's recent pattern of weekdays."""
 
     def __init__(self, run: ForecastRun) -> None:

@@ -22,7 +22,7 @@ _NOT_A_NEW_COUNT = r"(?i)\bcum|\brate|percent|proportion|\bprop\b|per ?100|peak|
 
 
 @dataclass(frozen=True)
-class Call:
+class DatedRound:
     """One round, on its date."""
 
     name: str
@@ -39,7 +39,7 @@ class Call:
         return self.round.closes(self.day)
 
 
-def _calls(tasks: Tasks) -> Iterator[Call]:
+def _dated_rounds(tasks: Tasks) -> Iterator[DatedRound]:
     for each in tasks.rounds:
         columns = [each.round_id] if each.round_id_from_variable else REFERENCE_COLUMNS
         days = {
@@ -50,7 +50,7 @@ def _calls(tasks: Tasks) -> Iterator[Call]:
             if re.fullmatch(r"[\w-]+", name) and pd.notna(
                 day := pd.to_datetime(text, "coerce", format="%Y-%m-%d")
             ):
-                yield Call(name, column, day.date(), each)
+                yield DatedRound(name, column, day.date(), each)
 
 
 def is_own(tasks: Tasks) -> bool:
@@ -61,16 +61,23 @@ def is_own(tasks: Tasks) -> bool:
     )
 
 
-def chosen_call(tasks: Tasks, run: ForecastRun) -> Call:
-    calls, named = sorted(_calls(tasks), key=lambda call: call.day), run.options.hub_round
-    if not calls:
+def chosen_round(tasks: Tasks, run: ForecastRun) -> DatedRound:
+    dated_rounds, named = (
+        sorted(_dated_rounds(tasks), key=lambda dated_round: dated_round.day),
+        run.options.hub_round,
+    )
+    if not dated_rounds:
         raise InputError(
             f"{option('hub')}: no round in tasks.json has a date to forecast from. Choose a forecasting hub."
         )
-    span = f"Its rounds run from {calls[0].day} to {calls[-1].day}."
+    span = f"Its rounds run from {dated_rounds[0].day} to {dated_rounds[-1].day}."
     if is_own(tasks):
         origin = calendar.last_day(run.panel.origin)
-        found = [call for call in calls if call.day == origin and str(named or origin) == call.name]
+        found = [
+            dated_round
+            for dated_round in dated_rounds
+            if dated_round.day == origin and str(named or origin) == dated_round.name
+        ]
         if not found:
             raise InputError(
                 f"{option('hub')}: this hub dates a round by the origin's last day, and has none for "
@@ -78,7 +85,11 @@ def chosen_call(tasks: Tasks, run: ForecastRun) -> Call:
                 f"out {option('hub_round')}, or choose an empty folder."
             )
         return found[0]
-    found = [call for call in calls if (call.name == str(named) if named else call.closes >= run.now)]
+    found = [
+        dated_round
+        for dated_round in dated_rounds
+        if (dated_round.name == str(named) if named else dated_round.closes >= run.now)
+    ]
     if not found:
         which = f"named {named}" if named else f"that is still open on {run.now}"
         raise InputError(
@@ -93,8 +104,10 @@ def chosen_call(tasks: Tasks, run: ForecastRun) -> Call:
     return found[0]
 
 
-def chosen_targets(call: Call, options: ForecastOptions) -> list[tuple[ModelTask, Target]]:
-    offered = [(task, target) for task in call.tasks for target in task.target_metadata if target.time_unit]
+def chosen_targets(dated_round: DatedRound, options: ForecastOptions) -> list[tuple[ModelTask, Target]]:
+    offered = [
+        (task, target) for task in dated_round.tasks for target in task.target_metadata if target.time_unit
+    ]
     names = list(dict.fromkeys(target.target_id for _, target in offered))
     own = [pair for pair in offered if pair[1].additional_metadata.get(OWN_COLUMN) == options.target]
     if own and options.hub_target is None:
@@ -105,7 +118,7 @@ def chosen_targets(call: Call, options: ForecastOptions) -> list[tuple[ModelTask
         if not chosen:
             raise InputError(
                 f"{option('hub')}: say which of its targets '{options.target}' is, with {option('hub_target')}."
-                f"{suggestion(name, names)} Round {call.name} has: {listing(names) or 'none by horizon'}."
+                f"{suggestion(name, names)} Round {dated_round.name} has: {listing(names) or 'none by horizon'}."
             )
     for _, target in chosen:
         _check_target(target, options)
@@ -128,27 +141,29 @@ def _check_target(target: Target, options: ForecastOptions) -> None:
         raise InputError(f"{place} is by {target.time_unit}. Pass {option('period', needed)}.")
 
 
-def _listed_day(period: pd.Period, call: Call, allowed: list[Any]) -> str | None:
+def _listed_day(period: pd.Period, dated_round: DatedRound, allowed: list[Any]) -> str | None:
     """Hubs date a month by its last day, by the round's day of the month, or by its first."""
     days = [calendar.last_day(period)]
     if period.freqstr == "M":
-        same_day = days[0].replace(day=min(call.day.day, days[0].day))
-        days.insert(call.day == calendar.last_day(pd.Period(call.day, "M")), same_day)
+        same_day = days[0].replace(day=min(dated_round.day.day, days[0].day))
+        days.insert(dated_round.day == calendar.last_day(pd.Period(dated_round.day, "M")), same_day)
         days.append(period.start_time.date())
     return next((str(day) for day in days if str(day) in allowed), None)
 
 
-def steps(task: ModelTask, call: Call, periods: pd.PeriodIndex, options: ForecastOptions) -> pd.DataFrame:
+def steps(
+    task: ModelTask, dated_round: DatedRound, periods: pd.PeriodIndex, options: ForecastOptions
+) -> pd.DataFrame:
     """The hub's horizon and date for each of `periods` that it takes, indexed by position in them."""
-    holding, columns = pd.Period(call.day, periods.freqstr), {}
+    holding, columns = pd.Period(dated_round.day, periods.freqstr), {}
     if horizons := {str(value) for value in task.allowed(HORIZON)}:
         if (
             periods.freqstr[0] == "W"
-            and calendar.last_day(holding) != call.day
+            and calendar.last_day(holding) != dated_round.day
             and options.hub_horizon is None
         ):
             raise InputError(
-                f"{option('hub')}: round {call.name} is a {call.day:%A} and your weeks end on "
+                f"{option('hub')}: round {dated_round.name} is a {dated_round.day:%A} and your weeks end on "
                 f"{calendar.last_day(holding):%A}s, so its horizons are ambiguous. Say which is the week that "
                 f"holds that day, such as {option('hub_horizon', 1)}."
             )
@@ -157,12 +172,12 @@ def steps(task: ModelTask, call: Call, periods: pd.PeriodIndex, options: Forecas
             step if str(step) in horizons else None for step in (first + periods.asi8).tolist()
         ]
     for name in filter(task.allowed, END_COLUMNS):
-        columns[name] = [_listed_day(period, call, task.allowed(name)) for period in periods]
+        columns[name] = [_listed_day(period, dated_round, task.allowed(name)) for period in periods]
     table = pd.DataFrame(columns, dtype=object).dropna()
     covered = f"The forecast covers {periods[0].start_time.date()} to {calendar.last_day(periods[-1])}"
     if table.empty:
         raise InputError(
-            f"{option('hub')}: none of the horizons and dates of round {call.name} fits. {covered}. Check "
+            f"{option('hub')}: none of the horizons and dates of round {dated_round.name} fits. {covered}. Check "
             f"{option('as_of')}, {option('hub_round')}, and that your weeks end on the hub's day."
         )
     for name, given in table.items():
@@ -170,7 +185,7 @@ def steps(task: ModelTask, call: Call, periods: pd.PeriodIndex, options: Forecas
             value for value in task.task_ids[name].required or () if str(value) not in set(map(str, given))
         ]:
             raise InputError(
-                f"{option('hub')}: round {call.name} requires {name} {listing(absent)}. {covered}. Raise "
+                f"{option('hub')}: round {dated_round.name} requires {name} {listing(absent)}. {covered}. Raise "
                 f"{option('horizon')}, or choose an earlier {option('origin')}."
             )
     return table

@@ -21,7 +21,7 @@ from longcast._forecasting.evaluation.quantiles import LEVEL
 from longcast._forecasting.history import DRAWS
 from longcast.hubverse.submit import config, new, rounds
 from longcast.hubverse.submit.config import ADMIN, OWN_COLUMN, TASKS, Admin, ModelTask, Target, Tasks
-from longcast.hubverse.submit.days import Days
+from longcast.hubverse.submit.days import DailyPaths
 from longcast.hubverse.submit.files import FORMATS, OWN_TEAM, Submission, check_empty
 from longcast.hubverse.submit.rows import offered_kinds, task_rows
 from longcast.options.forecast import ForecastOptions
@@ -86,9 +86,9 @@ def _fixed_columns(task: ModelTask, taken: set[str], options: ForecastOptions) -
 
 
 @dataclass
-class _Filler:
+class SubmissionBuilder:
     run: ForecastRun
-    call: rounds.Call
+    dated_round: rounds.DatedRound
     areas: Mapping[str, Area]
     notices: Notices
     submitted: set[str] = field(default_factory=set)
@@ -96,7 +96,9 @@ class _Filler:
     @property
     def columns(self) -> list[str]:
         """A file has those of every task in its round."""
-        return list(dict.fromkeys(name for task in self.call.round.model_tasks for name in task.task_ids))
+        return list(
+            dict.fromkeys(name for task in self.dated_round.round.model_tasks for name in task.task_ids)
+        )
 
     def places(self, task: ModelTask) -> dict[str | None, Area]:
         """By the hub's own spelling."""
@@ -131,13 +133,16 @@ class _Filler:
 
     def rows(self, task: ModelTask, target: Target) -> Iterator[pd.DataFrame]:
         forecast, options = self.run.primary_forecast, self.run.options
-        days = Days(self.run) if target.time_unit == "day" else None
-        steps = rounds.steps(task, self.call, days.periods if days else forecast.periods, options)
+        days = DailyPaths(self.run) if target.time_unit == "day" else None
+        steps = rounds.steps(task, self.dated_round, days.periods if days else forecast.periods, options)
         kinds, places = offered_kinds(task), self.places(task)
-        fixed: dict[str, object] = {self.call.column: str(self.call.day), **(target.target_keys or {})}
+        fixed: dict[str, object] = {
+            self.dated_round.column: str(self.dated_round.day),
+            **(target.target_keys or {}),
+        }
         fixed |= _fixed_columns(task, {*fixed, *steps.columns, LOCATION}, options)
         keys = pd.DataFrame({LOCATION: list(places)}).merge(steps, how="cross").assign(**fixed)
-        dated = keys.columns.intersection([self.call.column, *rounds.END_COLUMNS])
+        dated = keys.columns.intersection([self.dated_round.column, *rounds.END_COLUMNS])
         keys = keys.assign(**{name: pd.to_datetime(keys[name]) for name in dated}).infer_objects()
         keys = keys.reindex(columns=self.columns)
         is_total = OWN_COLUMN in target.additional_metadata and target.target_id == "total"
@@ -157,7 +162,7 @@ class _Filler:
         return task_rows(keys, kinds, map(paths, places.values()), draws)
 
     def table(self) -> pd.DataFrame:
-        chosen = rounds.chosen_targets(self.call, self.run.options)
+        chosen = rounds.chosen_targets(self.dated_round, self.run.options)
         parts, last_id = [], 0
         for rows in (rows for task, target in chosen for rows in self.rows(task, target)):
             if rows["output_type"].iloc[0] == "sample":
@@ -171,7 +176,7 @@ class _Filler:
         given = {pair for target in targets for pair in (target.target_keys or {}).items()}
         others = [
             value
-            for task in self.call.tasks
+            for task in self.dated_round.tasks
             for column in {column for column, _ in given} & task.task_ids.keys()
             for value in task.task_ids[column].required or ()
             if (column, value) not in given
@@ -199,18 +204,18 @@ def prepare_submission(run: ForecastRun, geography: Geography, notices: Notices)
         files = new.config_files(options, run.panel.origin, list(areas))
         admin = config.parsed(Admin, json.dumps(files[ADMIN]), hub / ADMIN)
         tasks = config.parsed(Tasks, json.dumps(files[TASKS]), hub / TASKS)
-    call = rounds.chosen_call(tasks, run)
-    formats = [name for name in FORMATS if name in (call.round.file_format or admin.file_format)]
+    dated_round = rounds.chosen_round(tasks, run)
+    formats = [name for name in FORMATS if name in (dated_round.round.file_format or admin.file_format)]
     if not formats:
         raise InputError(
             f"{hub / ADMIN} allows none of the formats {listing(FORMATS)}. Correct its file_format."
         )
     try:
-        model, table = _model_id(run), _Filler(run, call, areas, notices).table()
+        model, table = _model_id(run), SubmissionBuilder(run, dated_round, areas, notices).table()
     except _Withheld as reason:
         notices.problem(f"Nothing was submitted to the hub: {reason}.")
         return None
-    name = Path(admin.model_output_dir, model, f"{call.name}-{model}.{formats[0]}")
+    name = Path(admin.model_output_dir, model, f"{dated_round.name}-{model}.{formats[0]}")
     submission = Submission(hub, name, table, tasks.has_text_ids, files)
     metadata = Path("model-metadata", f"{model}.yml")
     if not any((hub / metadata).with_suffix(suffix).exists() for suffix in (".yml", ".yaml")):

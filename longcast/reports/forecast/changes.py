@@ -1,21 +1,55 @@
 """The forecast report's section on what changed since the last run."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
 
 import numpy as np
 import pandas as pd
 
 from longcast._core import calendar
 from longcast._core.errors import listing
+from longcast._forecasting.issued import Issued
 from longcast.pipeline.run import ForecastRun
 from longcast.reports.forecast.summary import total_points
-from longcast.reports.formatting import counted, fixed, percent, rounded, whole
+from longcast.reports.formatting import capitalised, counted, fixed, percent, rounded, whole
 from longcast.reports.page import Block, Bullets, Folded, Section, Table
 from longcast.reports.series import short_label
-from longcast.scheduled.changes import Bridge, Changes, SeriesChange
 
 TITLE = "What changed since the last run"
 SHOWN_REVISIONS = 12
+
+
+@dataclass(frozen=True)
+class SeriesChange:
+    name: str
+    new: pd.PeriodIndex  # the periods with a value that the last run lacked
+    withdrawn: pd.PeriodIndex  # those with a value that it had, and that has gone
+    revised: pd.PeriodIndex
+    was: float  # the revised values, added up then
+    now: float  # and today
+
+
+@dataclass(frozen=True)
+class Bridge:
+    """Median totals, from the last forecast's periods to this one's."""
+
+    remade: float  # the last run's counts, with today's settings, delay and risks
+    revised: float  # the same periods' counts as they stand today
+    shared: pd.PeriodIndex  # the periods that both forecasts cover
+    shared_before: float  # their total without the new data
+    shared_now: float
+
+
+@dataclass(frozen=True)
+class Changes:
+    last: Issued
+    series: Sequence[SeriesChange]
+    revisions: pd.DataFrame = field(repr=False)
+    new_locations: Sequence[str]
+    lost_locations: Sequence[str]
+    settings: Sequence[str]  # the keys whose values differ
+    other_causes: Sequence[str]  # in words: what else has changed, beside the counts
+    bridge: Bridge | None  # None if the last forecast can't be made again
 
 
 def no_comparison(reason: str) -> Section:
@@ -39,10 +73,6 @@ def _as_shown(value: float, points: np.ndarray | list[float]) -> int:
 
 def _span(periods: pd.PeriodIndex) -> str:
     return calendar.span_label(periods[0], periods[-1])
-
-
-def _capital(text: str) -> str:
-    return text[:1].upper() + text[1:]
 
 
 def _signed(change: float) -> str:
@@ -86,12 +116,12 @@ def _bridge_table(changes: Changes, bridge: Bridge, run: ForecastRun) -> Table |
         f"later counts on the {counted(len(bridge.shared), run.period)} that both forecasts cover. "
         "Steps are rounded like the totals."
     )
-    return Table(["", _capital(run.noun)], rows, caption, strong=[0, len(rows) - 1])
+    return Table(["", capitalised(run.noun)], rows, caption, strong=[0, len(rows) - 1])
 
 
 def _other_causes(changes: Changes) -> str:
     causes = [f"changed settings ({listing(changes.settings)})"] if changes.settings else []
-    return _capital(listing([*causes, *changes.other_causes]) or "other inputs")
+    return capitalised(listing([*causes, *changes.other_causes]) or "other inputs")
 
 
 def _periods(periods: pd.PeriodIndex) -> str:
@@ -103,13 +133,13 @@ def _periods(periods: pd.PeriodIndex) -> str:
 def _window(before: pd.PeriodIndex, after: pd.PeriodIndex) -> str:
     moves = {"dropping": before.difference(after), "adding": after.difference(before)}
     text = ", ".join(f"{verb} {_periods(periods)}" for verb, periods in moves.items() if len(periods))
-    return _capital(text)
+    return capitalised(text)
 
 
 def _noun(name: str, run: ForecastRun) -> str:
     archive = run.task.archive
     nouns = {archive.target: run.noun, archive.driver: run.driver_noun}
-    return _capital(nouns.get(name, name))
+    return capitalised(nouns.get(name, name))
 
 
 def _series_sentence(change: SeriesChange, run: ForecastRun) -> str:

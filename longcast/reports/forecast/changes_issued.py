@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 TITLE = "How earlier forecasts turned out"
-OPEN_ROWS, FOLDED_ROWS, FEWEST_POINTS = 6, 120, 4
+OPEN_ROWS, FOLDED_ROWS, MIN_POINTS = 6, 120, 4
 FEW_FORECASTS = 6
 
 
@@ -43,7 +43,7 @@ def issued_section(outcomes: pd.DataFrame, run: ForecastRun) -> Section:
         caption += " A date marked * is a replay: that forecast was made later, from data cut at that date."
     blocks: list[Block] = [_verdict(single, period)]
     nearest = single.drop_duplicates("period")
-    if len(nearest) >= FEWEST_POINTS:
+    if len(nearest) >= MIN_POINTS:
         blocks.append(_chart(nearest[::-1], run))
     shown = single if len(single) <= OPEN_ROWS else nearest[:OPEN_ROWS]
     blocks.append(_table(shown, period.capitalize(), caption))
