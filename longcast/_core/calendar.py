@@ -21,7 +21,7 @@ SATURDAY = 5
 
 
 def frequency(period: PeriodName, last_weekday: int = SATURDAY) -> str:
-    """The pandas frequency of months, or of weeks that end on `last_weekday` (Monday is 0)."""
+    """Return the pandas frequency of months, or of weeks that end on `last_weekday` (Monday is 0)."""
     return "M" if period == "month" else f"W-{WEEKDAYS[last_weekday][:3].upper()}"
 
 
@@ -47,7 +47,7 @@ def last_day(period: pd.Period) -> date:
 
 
 def table_dates(periods: pd.PeriodIndex) -> np.ndarray:
-    """The dates that stand for these periods in a counts table."""
+    """Return the dates that stand for these periods in a counts table."""
     return first_days(periods) if period_name(periods) == "month" else last_days(periods)
 
 
@@ -60,13 +60,13 @@ def day_label(day: date) -> str:
 
 
 def period_label(period: pd.Period) -> str:
-    """'July 2022', or 'the week to 9 July 2022'."""
+    """Name a period: 'July 2022', or 'the week to 9 July 2022'."""
     end = last_day(period)
     return f"{end:%B %Y}" if period_name(period) == "month" else f"the week to {day_label(end)}"
 
 
 def span_label(first: pd.Period, last: pd.Period) -> str:
-    """'from July to December 2022', to follow a noun."""
+    """Name a span so that it can follow a noun: 'from July to December 2022'."""
     if first == last:
         return f"in {period_label(first)}"
     start, end = first.start_time.date(), last_day(last)

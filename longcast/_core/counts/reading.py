@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from datetime import date
-from fnmatch import fnmatchcase
 
 import numpy as np
 import pandas as pd
@@ -17,7 +16,7 @@ from longcast._core.counts.places import Places, match_places
 from longcast._core.counts.steps import row_frequency
 from longcast._core.errors import InputError, listing, suggestion
 from longcast._core.options import CountsOptions
-from longcast._core.tables import Column, Schema, Table, TableSource
+from longcast._core.tables import Column, Schema, Table, TableSource, matching_columns
 from longcast._core.tables.schema import header_key, plain_name
 
 MAX_CELLS = 50_000_000  # locations × days, weeks or months, per series
@@ -120,9 +119,7 @@ def _roles(
 def _matching(tables: Sequence[Table], patterns: Iterable[str]) -> Iterator[str]:
     for pattern in patterns:
         headers = [header for table in tables for header in table.headers]
-        found = sorted(
-            plain_name(name) for name in headers if fnmatchcase(header_key(name), header_key(pattern))
-        )
+        found = sorted(map(plain_name, matching_columns(headers, pattern)))
         yield from found if "*" in pattern else [pattern][: len(found)]
 
 

@@ -7,9 +7,8 @@ import numpy as np
 import pandas as pd
 
 from longcast._core.caller import option
-from longcast._core.counts.archive import ALL
 from longcast._core.errors import InputError, listing
-from longcast._core.tables.furniture import TOTAL
+from longcast._core.names import names_a_total
 
 SUBTOTAL = r" (sub-?)?total$"  # as a pivot table names them
 FEWEST_ROWS, FEWEST_FOR_SUBTOTALS = 4, 8
@@ -22,7 +21,7 @@ LARGEST_EXCESS = 1.3
 
 def total_locations(counts: pd.DataFrame, source: str) -> list[str]:
     """`counts` has a column for each location, under its key, and zeros for what is unknown."""
-    named = [key for key in counts if key == ALL or re.match(TOTAL, key) or re.search(SUBTOTAL, key)]
+    named = [key for key in counts if names_a_total(key) or re.search(SUBTOTAL, key)]
     named = named[::-1][: counts.shape[1] - 1]
     rest = counts.drop(columns=named)
     rest = rest[rest.sum().sort_values(ascending=False, kind="stable").index]

@@ -82,7 +82,7 @@ def distinct(cells: pa.Array) -> pa.Array:
 
 
 def spread(values: pa.Array, cells: pa.Array) -> pa.Array:
-    """One value for each cell, from one for each of `distinct(cells)`."""
+    """Return one value for each cell, from one for each of `distinct(cells)`."""
     return values.take(cells.indices) if pa.types.is_dictionary(cells.type) else values
 
 
@@ -91,7 +91,7 @@ def decoded(cells: pa.Array) -> pa.Array:
 
 
 def map_distinct(texts: pa.Array, convert: Callable[[str], Any], to: pa.DataType) -> pa.Array:
-    """`convert` on each text, paid once per distinct one."""
+    """Call `convert` on each text, paid once per distinct one."""
     texts = texts.dictionary_encode()
     return spread(pa.array([convert(text) for text in texts.dictionary.to_pylist()], to), texts)
 
@@ -122,7 +122,7 @@ def as_text(cells: pa.Array) -> pa.Array:
 
 
 def identifier(cells: pa.Array) -> pa.Array:
-    """Names that look the same are the same, and an empty one is null."""
+    """Return the cells as names: those that look the same are the same, and an empty one is null."""
     texts = as_text(cells)
     if pc.any(pc.starts_with(texts, "'")).as_py():
         # Our own CSV files put an apostrophe before what a spreadsheet would run.

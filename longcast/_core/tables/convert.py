@@ -1,26 +1,24 @@
 """Give a batch's cells their types, and name those that can't have them."""
 
-from __future__ import annotations
-
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import datetime
 from functools import cached_property, partial
 from itertools import chain
-from typing import TYPE_CHECKING
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from longcast._core.caller import option
 from longcast._core.errors import InputError
-from longcast._core.options import DateOrder, DecimalMark
+from longcast._core.options import DateOrder, DecimalMark, ParseOptions
 from longcast._core.tables import dates, numbers, offsets
 from longcast._core.tables.cells import (
     ROW,
+    Source,
     as_text,
     blanks_as_null,
     column_at,
@@ -34,9 +32,6 @@ from longcast._core.tables.cells import (
     trimmed,
 )
 from longcast._core.tables.schema import Column, Kind
-
-if TYPE_CHECKING:
-    from longcast._core.tables.reader import Table
 
 TYPES: dict[Kind, pa.DataType] = {
     "text": pa.string(),
@@ -59,7 +54,7 @@ RULES: dict[Kind, str] = {
 
 
 def suppressed_column(name: str) -> str:
-    """The column that says which cells of a count were suppressed."""
+    """Return the column that says which cells of a count were suppressed."""
     return f"{name}:suppressed"
 
 
@@ -78,7 +73,7 @@ class Rejects:
 
 
 def _in_range(times: pa.Array) -> pa.Array:
-    """Null beyond the years that a date may have, since pandas can't hold much more."""
+    """Blank the times beyond the years that a date may have, since pandas can't hold much more."""
     first, end = (
         pa.scalar(datetime(year, 1, 1)).cast(times.type) for year in (dates.YEARS.start, dates.YEARS.stop)
     )
@@ -87,7 +82,7 @@ def _in_range(times: pa.Array) -> pa.Array:
 
 
 def _with_suppressed(values: pa.Array, cells: pa.Array) -> tuple[pa.Array, pa.Array]:
-    """The counts with a guess for each suppressed one, and which those are."""
+    """Return the counts with a guess for each suppressed one, and which those are."""
     if not (values.null_count and is_text(cells)):
         return values, pa.repeat(False, len(values))
     hidden = matches(cells, numbers.SUPPRESSED)
@@ -98,9 +93,21 @@ def _with_suppressed(values: pa.Array, cells: pa.Array) -> tuple[pa.Array, pa.Ar
 class Converter:
     """Types one table's batches, and settles its spelling the first time that a cell needs it."""
 
-    def __init__(self, table: Table, columns: dict[int, Column]) -> None:
-        self.table = table
+    def __init__(
+        self,
+        source: Source,
+        columns: dict[int, Column],
+        *,
+        parsing: ParseOptions,
+        look_ahead: Callable[[Sequence[int]], Iterator[pa.Table]],
+        takes_utc: bool,
+    ) -> None:
+        self.source = source
         self.columns = columns
+        self.parsing = parsing
+        self.look_ahead = look_ahead  # yields the whole table's cells at some positions
+        self.takes_utc = takes_utc
+        self.in_utc = False
         self.batch = pa.table({})
         self.kept: pa.Array | None = None
         self.note = ""
@@ -123,7 +130,7 @@ class Converter:
 
     def raw(self, at: int) -> pa.Array:
         cells = column_at(self.batch, at)
-        if not self.table.source.typed:
+        if not self.source.typed:
             return spread(identifier(distinct(cells)), cells)
         return as_text(cells) if pa.types.is_nested(cells.type) else cells
 
@@ -131,10 +138,10 @@ class Converter:
         cells = column_at(self.batch, at)
         if pa.types.is_nested(cells.type):
             raise InputError(
-                f"{self.table.name}, column '{self.table.headers[at]}' holds lists or records. "
+                f"{self.source.name}, column '{self.source.headers[at]}' holds lists or records. "
                 "Give it one value a row."
             )
-        return trimmed(cells) if self.table.source.typed else cells
+        return trimmed(cells) if self.source.typed else cells
 
     def _check(self, at: int, cells: pa.Array, values: pa.Array, rejects: Rejects | None) -> None:
         column, bad = self.columns[at], values.is_null()
@@ -151,7 +158,7 @@ class Converter:
             fault = f"'{text[:60]}' is not {RULES[column.kind]}" if text else "the cell is blank"
             more = f" ({len(rows) - 1:,} more like it)" if len(rows) > 1 else ""
             raise InputError(
-                f"{self.table.name}, row {rows[0]}, column '{self.table.headers[at]}': {fault}{more}. "
+                f"{self.source.name}, row {rows[0]}, column '{self.source.headers[at]}': {fault}{more}. "
                 "Correct the cell or remove the row."
             )
         rejects.add(f"blank or unreadable {column.name}", rows)
@@ -224,17 +231,17 @@ class Converter:
         return pc.add(midnights.cast(TYPES[kind]), since_midnight)
 
     def _in_utc(self, days: pa.Array, clocks: pa.Array) -> bool:
-        """Whether times that should be local are UTC, which only some callers can take."""
+        """Return whether times that should be local are UTC, which only some callers can take."""
         if not (pc.any(matches(clocks.drop_null()[:1], offsets.ZERO_OFFSET)).as_py() and self.all_at_zero):
             return False
-        if self.table.takes_utc:
-            self.table.in_utc = True
+        if self.takes_utc:
+            self.in_utc = True
             return True
         marked = pc.any(matches(clocks.unique(), offsets.UTC_MARK)).as_py()
         if marked or offsets.any_in_british_summer(days.unique().drop_null().to_pylist()):
-            header = self.table.headers[self._positions("time")[0]]
+            header = self.source.headers[self._positions("time")[0]]
             raise offsets.UtcTimesError(
-                f"{self.table.name}, column '{header}': the times are in UTC (Z or +00:00), and each must be "
+                f"{self.source.name}, column '{header}': the times are in UTC (Z or +00:00), and each must be "
                 f"{RULES['time']}. Convert them to the wearers' time zones; if their clocks do show UTC, "
                 "remove the mark."
             )
@@ -246,15 +253,15 @@ class Converter:
     @cached_property
     def all_at_zero(self) -> bool:
         positions = self._positions("time")
-        batches = chain([self.batch], self.table.batches(positions))
+        batches = chain([self.batch], self.look_ahead(positions))
         return all(
             offsets.all_at_zero(distinct(column_at(batch, at))) for batch in batches for at in positions
         )
 
     def _evidence(self, pattern: str, *kinds: Kind) -> Iterator[list[str]]:
-        """The distinct matching texts in such columns: of the batch at hand, then of each in the table."""
+        """Return the distinct matching texts in such columns: of the batch at hand, then of each in the table."""
         positions = self._positions(*kinds)
-        for batch in chain([self.batch], self.table.batches(positions)):
+        for batch in chain([self.batch], self.look_ahead(positions)):
             columns = [trimmed(distinct(column_at(batch, at))) for at in positions]
             texts = [column.unique() for column in columns if is_text(column)]
             yield [text for column in texts for text in column.filter(matches(column, pattern)).to_pylist()]
@@ -264,8 +271,8 @@ class Converter:
 
     @cached_property
     def order(self) -> DateOrder:
-        if self.table.parsing.date_order:
-            return self.table.parsing.date_order
+        if self.parsing.date_order:
+            return self.parsing.date_order
         example = ""
         for texts in self._evidence(r"^\d\d?[-/.]", "date", "time", "utc_time"):
             orders = dates.likeliest_orders(texts)
@@ -278,26 +285,26 @@ class Converter:
         if not example:
             return "dmy"
         raise InputError(
-            f"{self.table.name}: dates such as '{example}' are ambiguous, since the day or the month could "
+            f"{self.source.name}: dates such as '{example}' are ambiguous, since the day or the month could "
             f"come first. Pass {option('date_order', 'dmy')} or {option('date_order', 'mdy')} (or ymd, for the year "
             "first)."
         )
 
     @cached_property
     def decimal(self) -> DecimalMark:
-        if self.table.parsing.decimal:
-            return self.table.parsing.decimal
+        if self.parsing.decimal:
+            return self.parsing.decimal
         example = ""
         for texts in self._evidence(numbers.MARKED, "number", "count"):
             if decimal := numbers.evident_decimal(texts):
                 return decimal
             example = example or next((text for text in texts if re.match(numbers.AMBIGUOUS, text)), "")
         # Commas between cells rule out decimal commas, but a count of 1.234 is odd enough to ask about.
-        by_commas = self.table.source.separator == ","
+        by_commas = self.source.separator == ","
         if not example or (by_commas and ("," in example or not self._positions("count"))):
             return "point"
         raise InputError(
-            f"{self.table.name}: numbers such as '{example}' are ambiguous, since the mark could separate "
+            f"{self.source.name}: numbers such as '{example}' are ambiguous, since the mark could separate "
             f"thousands or decimals. Name the decimal mark with {option('decimal', 'point')} or "
             f"{option('decimal', 'comma')}."
         )

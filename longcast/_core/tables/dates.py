@@ -45,7 +45,7 @@ def _without_clock(text: str) -> str:
 
 @lru_cache(maxsize=1 << 16)
 def parse_date(text: str, order: DateOrder | None = None) -> date | None:
-    """The day that `text` names (a month's first, an ISO week's Monday), or None."""
+    """Return the day that `text` names (a month's first, an ISO week's Monday), or None."""
     text = _without_clock(text)
     if _SERIAL.fullmatch(text):
         return EXCEL_DAY_ZERO + timedelta(days=int(text[:5]))
@@ -91,7 +91,7 @@ def needs_order(text: str) -> bool:
 
 
 def likeliest_orders(texts: Iterable[str]) -> list[DateOrder]:
-    """The orders that read the most of these dates. More than one means that they are ambiguous."""
+    """Return the orders that read the most of these dates. More than one means that they are ambiguous."""
     open_dates = {_without_clock(text) for text in texts if needs_order(text)}
     readable = {order: sum(parse_date(text, order) is not None for text in open_dates) for order in ORDERS}
     # Nobody writes a two-digit year first with slashes or dots.
@@ -101,19 +101,19 @@ def likeliest_orders(texts: Iterable[str]) -> list[DateOrder]:
 
 
 def split_clock(texts: pa.Array) -> tuple[pa.Array, pa.Array]:
-    """The date part of each text, and its time of day (null where it has none)."""
+    """Return the date part of each text, and its time of day (null where it has none)."""
     parts = pc.extract_regex(texts, f"^(?P<day>.*?){_CLOCK}$")
     return pc.coalesce(pc.struct_field(parts, "day"), texts), pc.struct_field(parts, "clock")
 
 
 def serial_clock(text: str) -> timedelta:
-    """The time of day in a spreadsheet's serial number, to the second. Other dates start at midnight."""
+    """Return the time of day in a spreadsheet's serial number, to the second. Other dates start at midnight."""
     serial = _SERIAL.fullmatch(text)
     return timedelta(seconds=round(float(f"0.{serial[1][1:]}") * 86_400) if serial and serial[1] else 0)
 
 
 def parse_clock(text: str, utc: bool) -> timedelta | None:
-    """The time since midnight as the clock showed it. A UTC mark is read only where UTC is expected."""
+    """Return the time since midnight as the clock showed it. A UTC mark is read only where UTC is expected."""
     match = _TIME_OF_DAY.fullmatch(text)
     if not match or (match[5] and not utc) or (utc and re.search(r"[+-]0*[1-9]", text)):
         return None

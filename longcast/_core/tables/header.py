@@ -15,7 +15,7 @@ _WORD, _FIGURE = re.compile(r"\W*[^\W\d]"), re.compile(r"\s*\d")
 
 
 def header_rank(row: Sequence[str], keys: set[str]) -> tuple[int, int]:
-    """How many of the expected names a row holds, and how many words."""
+    """Return how many of the expected names a row holds, and how many words."""
     words = list(filter(_WORD.match, row[: MAX_COLUMNS + 1]))
     # A title may be a lone expected word, such as "Date".
     return (len({header_key(word) for word in words} & keys) if len(words) > 1 else 0, len(words))

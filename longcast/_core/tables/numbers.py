@@ -35,12 +35,12 @@ def parse_number(text: str, decimal: DecimalMark) -> float | None:
 
 
 def parse_flag(text: str) -> bool | None:
-    """Also 1 and 0 in a spreadsheet's number format, such as 1,00."""
+    """Read yes or no, also as 1 and 0 in a spreadsheet's number format, such as 1,00."""
     return FLAGS.get(re.sub(r"^([01])(?:[.,]0{1,2})?(?:e\+00)?$", r"\1", text.lower()))
 
 
 def evident_decimal(texts: Iterable[str]) -> DecimalMark | None:
-    """The decimal mark that reads more of these numbers than the other, if one does."""
+    """Return the decimal mark that reads more of these numbers than the other, if one does."""
     lead = sum(
         (parse_number(text, "comma") is None) - (parse_number(text, "point") is None) for text in texts
     )
@@ -48,7 +48,7 @@ def evident_decimal(texts: Iterable[str]) -> DecimalMark | None:
 
 
 def suppressed_value(text: str) -> float:
-    """The middle of the range from 1 to a stated limit. NaN for a mark that states none."""
+    """Return the middle of the range from 1 to a stated limit. NaN for a mark that states none."""
     match = re.match(SUPPRESSED, text)
     if not match or not match[2]:
         return math.nan

@@ -23,7 +23,7 @@ def is_utc_zone(name: str | None) -> bool:
 
 
 def all_at_zero(cells: pa.Array) -> bool:
-    """Whether no time here has another offset, or none. Text without a time of day says nothing."""
+    """Return whether no time here has another offset, or none. Text without a time of day says nothing."""
     if pa.types.is_timestamp(cells.type):
         return is_utc_zone(cells.type.tz)
     if not is_text(cells):

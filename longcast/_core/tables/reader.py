@@ -14,7 +14,7 @@ from longcast._core.options import ParseOptions
 from longcast._core.tables import dates
 from longcast._core.tables.cells import CUT_OFF, FAULT, OPEN_QUOTE, ROW, as_text, column_at, decoded, trimmed
 from longcast._core.tables.convert import TYPES, Converter, Rejects, suppressed_column
-from longcast._core.tables.furniture import Furniture
+from longcast._core.tables.non_data import NonDataRows
 from longcast._core.tables.schema import Column, Schema, header_key, plain_name
 from longcast._core.tables.sources import SUFFIXES, TableSource, open_source
 
@@ -37,7 +37,7 @@ class Table:
         self.in_utc = False
 
     def position(self, *names: str) -> int | None:
-        """Where the first of these names stands, in any letter case and spacing."""
+        """Return where the first of these names stands, in any letter case and spacing."""
         for name in names:
             found = [at for at, header in enumerate(self.headers) if header_key(header) == header_key(name)]
             if len(found) > 1:
@@ -49,7 +49,7 @@ class Table:
         return None
 
     def date_headers(self) -> list[str]:
-        """The columns whose cells are dates, judged by the first rows."""
+        """Return the columns whose cells are dates, judged by the first rows."""
 
         def holds_dates(cells: pa.Array) -> bool:
             texts = [text for text in as_text(trimmed(decoded(cells[:200]))).drop_null().to_pylist() if text]
@@ -62,7 +62,7 @@ class Table:
         return [name for at, name in enumerate(self.headers) if first and holds_dates(column_at(first, at))]
 
     def read(self, schema: Schema | None = None, rejects: Rejects | None = None) -> pd.DataFrame:
-        """The whole table, indexed by row number. Optional columns that it lacks stay absent."""
+        """Return the whole table, indexed by row number. Optional columns that it lacks stay absent."""
         self._check_length(self.source.rows)
         batches, rows = [], 0
         for batch in filter(len, self.scan(schema, rejects)):
@@ -83,15 +83,18 @@ class Table:
         return frame.set_index(ROW).rename_axis(None)
 
     def scan(self, schema: Schema | None = None, rejects: Rejects | None = None) -> Iterator[pa.Table]:
-        """Typed batches with a `ROW` column, in memory that does not grow with the file."""
+        """Yield typed batches with a `ROW` column, in memory that does not grow with the file."""
         schema = schema or self.schema
         columns = self._locate(schema)
         others = [at for at, name in enumerate(self.headers) if schema.others and name and at not in columns]
-        converter = Converter(self, columns)
+        converter = Converter(
+            self.source, columns, parsing=self.parsing, look_ahead=self.batches, takes_utc=self.takes_utc
+        )
         skipped = Rejects()
         for batch in self._batches(columns | dict.fromkeys(others, Column("", "raw")), skipped, rejects):
             typed = converter.convert(batch, rejects)
             typed |= {plain_name(self.headers[at]): converter.raw(at) for at in others}
+            self.in_utc |= converter.in_utc
             self.notes = list(self._skipping_notes(skipped))
             if converter.note:
                 self.notes.append(f"{Path(self.name).name}: {converter.note}")
@@ -116,7 +119,7 @@ class Table:
         return located
 
     def batches(self, positions: Sequence[int]) -> Iterator[pa.Table]:
-        """The cells as they are, for a look ahead. Faults wait for `scan`."""
+        """Return the cells as they are, for a look ahead. Faults wait for `scan`."""
         return self._batches(dict.fromkeys(positions, Column("", "raw")), Rejects(), Rejects())
 
     def _batches(
@@ -128,10 +131,10 @@ class Table:
         # Footnotes and totals show in the first columns, wanted or not.
         leading = [at for at, header in enumerate(self.headers) if header][:2]
         columns = dict(sorted({**dict.fromkeys(leading, Column("", "raw")), **columns}.items()))
-        furniture = Furniture(columns, self.headers)
+        non_data = NonDataRows(columns, self.headers)
         for batch in self.source.batches(list(columns)):
             cells = {str(at): trimmed(column_at(batch, at)) for at in columns}
-            dropped, kinds = furniture.find(list(cells.values()))
+            dropped, kinds = non_data.find(list(cells.values()))
             for kind, rows in kinds.items():
                 skipped.add(kind, batch[ROW].filter(rows))
             if FAULT in batch.column_names:
@@ -165,20 +168,20 @@ class Table:
             yield f"{Path(self.name).name}: skipped row {listing(where)} as {kind}."
 
 
-def _faulty(faults: pa.ChunkedArray, dropped: np.ndarray, furniture: Sequence[np.ndarray]) -> np.ndarray:
+def _faulty(faults: pa.ChunkedArray, dropped: np.ndarray, non_data: Sequence[np.ndarray]) -> np.ndarray:
     """A footnote may have any number of cells, but an open quote can make a row of data look like one."""
     reasons = faults.to_numpy()
-    excused = np.any([*furniture, dropped & (reasons == CUT_OFF)], axis=0)
+    excused = np.any([*non_data, dropped & (reasons == CUT_OFF)], axis=0)
     return (faults.is_valid().to_numpy() & ~excused) | (reasons == OPEN_QUOTE)
 
 
 def read_table(source: TableSource, schema: Schema, parsing: ParseOptions | None = None) -> pd.DataFrame:
-    """The whole table, indexed by row number."""
+    """Return the whole table, indexed by row number."""
     return Table(source, schema, parsing).read()
 
 
 def find_table(folder: Path, name: str) -> Path | None:
-    """The file in `folder` that holds the named table, in any letter case and format."""
+    """Return the file in `folder` that holds the named table, in any letter case and format."""
     if not folder.is_dir():
         raise InputError(f"{folder}: there is no such folder. Check the path.")
     wanted = {header_key(name + suffix) for suffix in SUFFIXES}

@@ -2,7 +2,9 @@
 
 import re
 import unicodedata
+from collections.abc import Iterable
 from dataclasses import dataclass
+from fnmatch import fnmatchcase
 from typing import Literal
 
 # A count is a number that may be suppressed ("<5", "*"). A time is local; a utc_time may end in Z.
@@ -24,6 +26,9 @@ class Column:
         return (self.name, *self.aliases)
 
 
+SIMULATED = Column("simulated", "flag", optional=True)  # follows made-up people into models and reports
+
+
 @dataclass(frozen=True)
 class Schema:
     name: str
@@ -36,10 +41,16 @@ class Schema:
 
 
 def header_key(header: str) -> str:
-    """What two spellings of one header share: 'Long COVID', 'longCovid' and 'long_covid'."""
+    """Return what two spellings of one header share: 'Long COVID', 'longCovid' and 'long_covid'."""
     return re.sub(r"[\s_\-\ufeff]+", "", unicodedata.normalize("NFKC", header).casefold())
 
 
+def matching_columns(names: Iterable[str], *patterns: str) -> list[str]:
+    """Return, sorted, the names that fit a pattern with *, in any letter case and spacing."""
+    keys = [header_key(pattern) for pattern in patterns]
+    return sorted(name for name in names if any(fnmatchcase(header_key(name), key) for key in keys))
+
+
 def plain_name(header: str) -> str:
-    """'Age Group' as 'age_group'."""
+    """Write 'Age Group' as 'age_group'."""
     return re.sub(r"\s+", "_", header.strip().lower())

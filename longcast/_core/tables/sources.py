@@ -66,7 +66,7 @@ def _open_frame(frame: pd.DataFrame, name: str) -> Source:
 
 
 def parquet_parts(path: Path) -> list[Path]:
-    """The file itself, or the files of a folder that holds one table."""
+    """Return the file itself, or the files of a folder that holds one table."""
     return sorted(path.rglob("*.parquet")) if path.is_dir() else [path]
 
 

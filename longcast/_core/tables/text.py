@@ -69,7 +69,7 @@ def _unpacked(path: Path) -> Iterator[tuple[io.BufferedReader, pa.NativeFile]]:
 
 
 def encoding_of(sample: bytes) -> str:
-    """The first of `ENCODINGS` that fits. The library's own best guess can garble a short UTF-8 file."""
+    """Return the first of `ENCODINGS` that fits. The library's own best guess can garble a short UTF-8 file."""
     fitting = charset_normalizer.from_bytes(sample, cp_isolation=ENCODINGS, threshold=math.inf)
     if not fitting:
         raise UnicodeError("it is not text")
@@ -97,7 +97,7 @@ def _separator(lines: Sequence[str], keys: set[str]) -> str:
 
 
 def _few_lines(text: io.TextIOWrapper, path: Path, most: int) -> Iterator[str]:
-    """Stops early where the lines are long."""
+    """Yield up to `most` lines, and fewer where they are long."""
     characters = 0
     for _ in range(most):
         line = text.readline(MAX_LINE_CHARACTERS)
@@ -185,7 +185,7 @@ class _Layout:
         return batch.append_column(FAULT, pa.array(map(faults.get, range(len(batch))), pa.string()))
 
     def _rows(self, chunk: str, first_row: int) -> Iterator[tuple[list[str], bool]]:
-        """Each row, and whether it leaves a quote open. Such a quote spoils its own line and no other."""
+        """Yield each row, and whether it leaves a quote open. Such a quote spoils its own line and no other."""
         lines, rows, reread = io.StringIO(chunk), 0, 0
         while (start := lines.tell()) < len(chunk):
             try:

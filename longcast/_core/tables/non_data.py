@@ -10,10 +10,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from longcast._core.names import TOTAL
 from longcast._core.tables.cells import decoded, matches
 from longcast._core.tables.schema import Column
-
-TOTAL = r"(?i)^((grand |sub-?)?totals?|sum|gesamt|summe|overall):?$"
 
 _DATES = ("date", "time", "utc_time")
 _ABOUT_A_TOTAL = rf"{TOTAL}|\b(sub)?totals?\b"
@@ -49,14 +48,14 @@ def _names_a_total(texts: pa.Array) -> pa.Array:
     return pc.replace_with_mask(worded, worded, matches(texts.filter(worded), _ABOUT_A_TOTAL))
 
 
-class Furniture:
+class NonDataRows:
     def __init__(self, columns: Mapping[int, Column], headers: Sequence[str]) -> None:
         self.columns = list(columns.values())
         self.headers = [headers[at] for at in columns]
         self.after_a_gap = False
 
     def find(self, cells: Sequence[pa.Array]) -> tuple[np.ndarray, dict[str, np.ndarray]]:
-        """The rows to drop, and by kind those of them that deserve a note."""
+        """Return the rows to drop, and by kind those of them that deserve a note."""
         blank = np.array([_where(column, _is_empty) for column in cells])
         dropped = np.logical_and.reduce(blank)
         if len(cells) < 2 or not len(dropped):
