@@ -9,9 +9,9 @@ from longcast.options.forecast import ForecastOptions
 from longcast.pipeline.load import cut_at_as_of, mark_simulated, models_from, read_task_and_extras
 from longcast.pipeline.run import PastCheck, run_forecast
 from longcast.pipeline.warnings import forecast_notices
-from longcast.planning.build import build_plan
 from longcast.planning.inputs import read_planning_inputs
-from longcast.planning.sums import strata_columns
+from longcast.planning.plan import build_plan
+from longcast.planning.strata import strata_columns
 from longcast.scheduled.chain import with_earlier_steps
 
 

@@ -1,11 +1,10 @@
-"""Records and studies with known truth, as the tables that the other commands read."""
+"""`longcast.simulate`: records and studies with known truth, as the tables that the other commands read."""
 
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, field, replace
-from datetime import date
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from pathlib import Path
-from typing import Literal, get_args
+from typing import get_args
 
 import pandas as pd
 import pyarrow as pa
@@ -16,87 +15,118 @@ from longcast._core.calendar import DAYS_PER_MONTH
 from longcast._core.caller import option
 from longcast._core.delay import Delay, published_delay, write_delay
 from longcast._core.errors import InputError
-from longcast._core.options import DEFAULT_SEED
 from longcast._core.tables.dates import option_date, option_last_day
-from longcast.output.folder import PathLike, output_folder, write_csv
+from longcast.api.result import Result
+from longcast.api.signature import takes
+from longcast.options.common import PathLike
+from longcast.options.forecast import USUAL_WEARERS, SimulateOptions, TableFormat
+from longcast.output.folder import write_csv
+from longcast.reports.page import Report, Section, Table
 from longcast.simulation.population import FIRST_DAY, LAST_DAY, WINDOW_DAYS, Population, simulate_population
 from longcast.simulation.records import as_frame, diagnosis_batches, registers
 
-TableFormat = Literal["parquet", "csv"]
 Tables = Mapping[str, pd.DataFrame]
 
 MARK = "SIMULATED.md"
 ROW_GROUP = 1 << 18
-USUAL_WEARERS = 300
-MOST = {"--people": 20_000_000, "--tested": 200_000, "--followed": 200_000, "--routine-visits": 500}
 
 
-@dataclass(frozen=True)
-class Simulation:
+@dataclass(kw_only=True, eq=False, repr=False)
+class Simulation(Result):
     """`records` and each of `studies` map table names to DataFrames, as the other functions take them."""
 
-    truth: pd.DataFrame = field(repr=False)  # one row an infection
-    delay: Delay = field(repr=False)
-    studies: Mapping[str, Tables] = field(repr=False)  # any of study, triage and severity
-    _registers: Tables = field(repr=False)
-    _diagnoses: Callable[[], Iterator[pa.Table]] = field(repr=False)
+    main_file = ""
+
+    truth: pd.DataFrame  # one row an infection
+    delay: Delay
+    studies: Mapping[str, Tables]  # any of study, triage and severity
+    format: TableFormat
+    _registers: Tables
+    _diagnoses: Callable[[], Iterator[pa.Table]]
 
     @cached_property
     def records(self) -> dict[str, pd.DataFrame]:
-        """Made on first use, since diagnoses can be written at sizes that would not fit in memory."""
+        """The health records. Made on first use, since diagnoses can be written at sizes beyond memory."""
         return {**self._registers, "diagnoses": as_frame(self._diagnoses())}
 
+    @property
+    def tables(self) -> dict[str, pd.DataFrame]:
+        return {
+            f"{folder}/{name}": table
+            for folder, tables in self._folders(self.records).items()
+            for name, table in tables.items()
+        }
 
-def simulate(
-    *,
-    out: PathLike | None = None,
-    people: int = 50_000,
-    locations: int = 1,
-    wearers: int | None = None,
-    tested: int = 2_000,
-    followed: int = 600,
-    background: bool = True,
-    routine_visits: float = 4,
-    through: date | str | None = None,
-    variant_from: date | str | None = None,
-    variant_risk: float = 0.5,
-    format: TableFormat = "parquet",
-    seed: int = DEFAULT_SEED,
-) -> Simulation:
+    @property
+    def report_path(self) -> None:
+        """A simulation writes no report."""
+
+    def _folders(self, records: Tables) -> dict[str, Tables]:
+        return {"records": records, "truth": {"infections": self.truth}, **self.studies}
+
+    def make_report(self) -> Report:
+        folders = self._folders(dict.fromkeys([*self._registers, "diagnoses"]))
+        contents = Table(
+            ["Folder", "Tables"], [[name, ", ".join(tables)] for name, tables in folders.items()], labels=2
+        )
+        headline = f"Simulated {len(self.truth):,} people, in the folders {', '.join(folders)}."
+        return Report(title="Simulated data", headline=headline, sections=[Section("", [contents])])
+
+    def as_input(self, name: str) -> object:
+        return getattr(self, name) if name in ("records", "delay") else super().as_input(name)
+
+    def write(self, out: PathLike) -> Path:
+        for name in self._folders({}):
+            _check_folder(Path(out, name), self.format)
+        return super().write(out)
+
+    def write_files(self, folder: Path) -> None:
+        for name, tables in self._folders(self._registers).items():
+            (folder / name).mkdir()
+            (folder / name / MARK).write_text("These tables are simulated. They describe no real person.\n")
+            for table, frame in tables.items():
+                path = folder / name / f"{table}.{self.format}"
+                if self.format == "csv":
+                    write_csv(frame, path)
+                else:
+                    frame.to_parquet(path, index=False, row_group_size=ROW_GROUP)
+        _write_diagnoses(self._diagnoses(), folder / "records" / f"diagnoses.{self.format}")
+        write_delay(self.delay, folder / "truth" / "delay.json")
+
+
+@takes(SimulateOptions)
+def simulate(options: SimulateOptions) -> Simulation:
     """Simulate health records from 2018 to 2022, and the three studies of individuals.
 
-    The arguments are the options of `longcast simulate`. A study of 0 people is left out. With `out`,
-    this writes the folders records, truth, study, triage and severity there.
+    With `out`, this writes the folders records, truth, study, triage and severity there.
     """
-    for (flag, most), size in zip(MOST.items(), (people, tested, followed, routine_visits), strict=True):
-        if not (least := int(flag == "--people")) <= size <= most:
-            raise InputError(f"{flag} is {size:,}. Give a number from {least} to {most:,}.")
-    if format not in get_args(TableFormat):
-        raise InputError(f"--format is '{format}'. Give parquet or csv.")
-    last_day = option_last_day(through, "through") if through else None
+    last_day = option_last_day(options.through, "through") if options.through else None
     if last_day and not FIRST_DAY <= last_day <= LAST_DAY:
-        raise InputError(f"--through is {last_day}. Give a date from {FIRST_DAY} to {LAST_DAY}.")
-    variant_day = option_date(variant_from, "variant_from") if variant_from else None
+        raise InputError(f"{option('through')} is {last_day}. Give a date from {FIRST_DAY} to {LAST_DAY}.")
     population = simulate_population(
-        people, seed=seed, locations=locations, variant_from=variant_day, variant_risk=variant_risk
+        options.people,
+        seed=options.seed,
+        locations=options.locations,
+        variant_from=option_date(options.variant_from, "variant_from") if options.variant_from else None,
+        variant_risk=options.variant_risk,
     )
-    wearers = min(USUAL_WEARERS, people // 2) if wearers is None else wearers
     simulation = Simulation(
-        population.infections,
-        _true_delay(population),
-        _studies(population, wearers, tested, followed, seed),
-        registers(population, last_day),
-        partial(
+        truth=population.infections,
+        delay=_true_delay(population),
+        studies=_studies(population, options),
+        format=options.format,
+        _registers=registers(population, last_day),
+        _diagnoses=partial(
             diagnosis_batches,
             population,
-            seed=seed,
-            background=background,
-            routine_visits=routine_visits,
+            seed=options.seed,
+            background=options.background,
+            routine_visits=options.routine_visits,
             through=last_day,
         ),
     )
-    if out is not None:
-        _write(simulation, Path(out), format)
+    if options.out is not None:
+        simulation.write(options.out)
     return simulation
 
 
@@ -120,45 +150,21 @@ def _true_delay(population: Population) -> Delay:
     )
 
 
-def _studies(
-    population: Population, wearers: int, tested: int, followed: int, seed: int
-) -> dict[str, Tables]:
+def _studies(population: Population, options: SimulateOptions) -> dict[str, Tables]:
     studies: dict[str, Tables] = {}
-    if wearers:
+    if wearers := min(USUAL_WEARERS, options.people // 2) if options.wearers is None else options.wearers:
         from longcast.simulation.wearers import simulate_wearers
 
-        studies["study"] = simulate_wearers(population, wearers, seed=seed)
-    if tested:
+        studies["study"] = simulate_wearers(population, wearers, seed=options.seed)
+    if options.tested:
         from longcast.simulation.testing import simulate_testing
 
-        studies["triage"] = simulate_testing(tested, seed=seed)
-    if followed:
+        studies["triage"] = simulate_testing(options.tested, seed=options.seed)
+    if options.followed:
         from longcast.simulation.visits import simulate_visits
 
-        studies["severity"] = simulate_visits(followed, seed=seed)
+        studies["severity"] = simulate_visits(options.followed, seed=options.seed)
     return studies
-
-
-def _write(simulation: Simulation, out: Path, format: TableFormat) -> None:
-    folders = {
-        "records": simulation._registers,
-        "truth": {"infections": simulation.truth},
-        **simulation.studies,
-    }
-    for name in folders:
-        _check_folder(out / name, format)
-    with output_folder(out) as staging:
-        for name, tables in folders.items():
-            (staging / name).mkdir()
-            (staging / name / MARK).write_text("These tables are simulated. They describe no real person.\n")
-            for table, frame in tables.items():
-                path = staging / name / f"{table}.{format}"
-                if format == "csv":
-                    write_csv(frame, path)
-                else:
-                    frame.to_parquet(path, index=False, row_group_size=ROW_GROUP)
-        _write_diagnoses(simulation._diagnoses(), staging / "records" / f"diagnoses.{format}")
-        write_delay(simulation.delay, staging / "truth" / "delay.json")
 
 
 def _check_folder(folder: Path, format: TableFormat) -> None:

@@ -1,14 +1,17 @@
-"""The options of `forecast` and `demo`."""
+"""The options of `forecast`, `demo` and `simulate`."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Annotated, ClassVar
+from typing import Annotated, ClassVar, Literal
 
 from longcast._core.options import MAIN, Option
 from longcast.options.common import AnnounceHook, DateInput, Options, PathLike, SeedOption, TableInput
 from longcast.options.modelling import ModellingOptions
 
 MAX_PEOPLE = 10**9
+USUAL_WEARERS = 300
+
+TableFormat = Literal["parquet", "csv"]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -114,3 +117,27 @@ class DemoOptions(SeedOption, Options):
     default_out = "out/demo"
 
     announce: AnnounceHook = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class SimulateOptions(SeedOption, Options):
+    """Write simulated records and studies, with the truth beside them."""
+
+    people: Annotated[
+        int, Option("People in the records; there are as many infections.", "N", 1, 20_000_000)
+    ] = 50_000
+    locations: Annotated[int, Option("Sites, which differ in size and waves.", "N", 1)] = 1
+    wearers: Annotated[
+        int | None,
+        Option(f"People in the wearables study, {USUAL_WEARERS} by default; 0 leaves it out.", "N", 0),
+    ] = None
+    tested: Annotated[int, Option("People in the triage study; 0 leaves it out.", "N", 0, 200_000)] = 2_000
+    followed: Annotated[int, Option("People in the severity study; 0 leaves it out.", "N", 0, 200_000)] = 600
+    background: Annotated[bool, Option("Add diagnoses that meet the definition by chance.")] = True
+    routine_visits: Annotated[float, Option("Unrelated diagnoses a person, on average.", "X", 0, 500)] = 4
+    through: Annotated[DateInput | None, Option("Cut the records after this day.", "DATE")] = None
+    variant_from: Annotated[
+        DateInput | None, Option("A variant changes the risk of infections from this day.", "DATE")
+    ] = None
+    variant_risk: Annotated[float, Option("What the variant multiplies the risk by.", "X", 0)] = 0.5
+    format: Annotated[TableFormat, Option("How to write the tables.")] = "parquet"

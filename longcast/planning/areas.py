@@ -6,7 +6,10 @@ from dataclasses import dataclass
 from typing import Protocol, Self, TypeVar
 
 import numpy as np
+import pandas as pd
 
+from longcast._core.counts import ALL
+from longcast._forecasting import tables
 from longcast._forecasting.forecast import Forecast
 
 LOCATION = "location"
@@ -40,13 +43,13 @@ Figures = TypeVar("Figures", bound=Summable)
 
 def _tiled(units: Sequence[Area], groups: Sequence[Area]) -> dict[int, list[int]]:
     """By unit: the groups that hold it, of those that whole units fill exactly."""
-    unit_of = {member: at for at, unit in enumerate(units) for member in unit.members}
+    unit_of = {member: index for index, unit in enumerate(units) for member in unit.members}
     holders, own = defaultdict(list), set(units)
-    for at, group in enumerate(groups):
+    for index, group in enumerate(groups):
         held = Counter(unit_of.get(member, -1) for member in group.members)
         if group not in own and all(unit >= 0 and len(units[unit].members) == n for unit, n in held.items()):
             for unit in held:
-                holders[unit].append(at)
+                holders[unit].append(index)
     return holders
 
 
@@ -59,10 +62,19 @@ def rolled_up(
     """
     holders = _tiled(units, groups)
     sums: dict[int, Figures] = {}
-    for at, unit in enumerate(units):
+    for index, unit in enumerate(units):
         figures = work(unit)
-        for group in holders[at]:
+        for group in holders[index]:
             sums[group] = sums[group] + figures if group in sums else figures
         yield unit, figures
     for group in sorted(sums):
         yield groups[group], sums[group]
+
+
+def summary_rows(forecast: Forecast, paths: np.ndarray, **keys: str) -> pd.DataFrame:
+    """forecast.csv's rows for other paths, with `keys` in place of its location."""
+    table = tables.summary_table(Forecast(forecast.model, forecast.origin, (ALL,), paths[None], {}, ()))
+    table = table.drop(columns="location")
+    for index, (name, value) in enumerate(keys.items(), start=1):
+        table.insert(index, name, value)
+    return table

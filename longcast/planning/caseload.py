@@ -1,35 +1,21 @@
 """People still affected: today's caseload and each period's new diagnoses, thinned by a recovery curve."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
 
+from longcast._core import calendar
+from longcast._core.notices import Notices
 from longcast._forecasting.forecast import quantiles_of
+from longcast._forecasting.history import filled
+from longcast.pipeline.run import ForecastRun
+from longcast.planning.areas import Area, rolled_up
+from longcast.planning.inputs import PlanningInputs
+from longcast.planning.services import area_table, can_be_worked_out, periods_ahead, units_and_groups
+from longcast.planning.tables import Recovery
 
 STEPS = 200  # per period, for averages over the day of diagnosis
-
-
-@dataclass(frozen=True)
-class Halving:
-    months: float
-
-    def still_affected(self, months: np.ndarray) -> np.ndarray:
-        return 0.5 ** (months / self.months)
-
-
-@dataclass(frozen=True)
-class Curve:
-    """Straight lines between points, from everyone at 0 months. Nobody recovers after the last."""
-
-    months: Sequence[float]
-    shares: Sequence[float]
-
-    def still_affected(self, months: np.ndarray) -> np.ndarray:
-        return np.interp(months, self.months, self.shares)
-
-
-Recovery = Halving | Curve
 
 
 @dataclass(frozen=True)
@@ -81,3 +67,46 @@ class Caseload:
             points = quantiles_of(paths, (0.5, 0.05, 0.95)).T
             columns |= zip((f"{name}_median", f"{name}_lower_90", f"{name}_upper_90"), points, strict=True)
         return columns
+
+
+@dataclass(frozen=True)
+class Caseloads:
+    table: pd.DataFrame
+    periods: pd.PeriodIndex
+    whole: Caseload | None
+    recovery: Recovery
+
+
+def caseloads(run: ForecastRun, inputs: PlanningInputs, notices: Notices) -> Caseloads | None:
+    areas, forecast, options = list(inputs.caseloads), run.primary_forecast, run.options
+    if not inputs.recovery or not can_be_worked_out("caseload", areas, run, inputs, notices):
+        return None
+    periods = periods_ahead(run, inputs)
+    passed = len(forecast.periods) - len(periods)
+    period_months = calendar.period_days(options.period) / calendar.DAYS_PER_MONTH
+    observed = run.observed.reindex(pd.period_range(run.panel.counts.periods[0], forecast.origin))
+    remaining = Remaining.of(inputs.recovery, period_months, len(observed) + len(forecast.periods))
+    recorded = dict(zip(observed.columns, observed.to_numpy().T, strict=True))
+
+    def caseload(area: Area) -> Caseload:
+        paths = area.paths(forecast)
+        past = np.sum([_bridged(recorded[member]) for member in area.members], axis=0)
+        past = (
+            np.append(past, paths[:, :passed].mean(axis=0)) if past.any() else np.append(past, [0] * passed)
+        )
+        return Caseload.of(inputs.caseloads[area], past, paths[:, passed:], remaining)
+
+    columns, whole = {}, None
+    for area, load in rolled_up(*units_and_groups(areas, inputs, forecast), caseload):
+        columns[area] = load.columns(options.visit_rate)
+        whole = load if area == inputs.geography.whole else whole
+    return Caseloads(area_table(columns, periods), periods, whole, inputs.recovery)
+
+
+def _bridged(values: np.ndarray) -> np.ndarray:
+    """Nobody before the first count, and the last count again after it."""
+    if np.isnan(values).all():
+        return np.zeros(len(values))
+    known = filled(values)
+    known = np.append(known, np.full(len(values) - len(known), known[-1]))
+    return np.where(np.arange(len(values)) < np.isfinite(values).argmax(), 0, known)

@@ -1,10 +1,8 @@
-"""The hierarchy, and which locations a name in a planner's table stands for."""
+"""Which locations a name in a planner's table stands for."""
 
-import re
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import pairwise
 
 import pandas as pd
 
@@ -14,14 +12,11 @@ from longcast._core.counts.places import TOTAL_NAMES, place_key
 from longcast._core.errors import InputError, listing, suggestion
 from longcast._core.tables import Column, Schema, Table
 from longcast._core.tables.schema import header_key
-from longcast.options.forecast import ForecastOptions
 from longcast.planning.areas import LOCATION, Area
 
 LEVEL = "_level"  # a column that holds the header of the places, which may name a level of the hierarchy
 # With these headers, names that all miss are an error, and not figures for all locations together.
 PLACE_HEADERS = ("clinic", "site", "hospital", "practice", "trust", "service", "region", "area", "name")
-# A column under such a header is free text, and no level of a hierarchy.
-REMARKS = re.compile(r"(?i)(?<![a-z])(remarks?|notes?|comments?|descriptions?|details|memo)(?![a-z])")
 
 
 @dataclass(frozen=True)
@@ -100,8 +95,8 @@ def _refuse_overlap(areas: Mapping[Area, pd.Index], source: str) -> None:
 
 def location_header(table: Table, known: Collection[str]) -> str | None:
     """The column 'location', or else the one that names most of the `known` places, such as 'clinic'."""
-    if (at := table.position(LOCATION)) is not None:
-        return table.headers[at]
+    if (index := table.position(LOCATION)) is not None:
+        return table.headers[index]
     others = [name for name in table.headers if name]
     others = [name for name in others if not any(_is(table, name, column) for column in table.schema.columns)]
     if not others:
@@ -115,58 +110,3 @@ def location_header(table: Table, known: Collection[str]) -> str | None:
 
 def _is(table: Table, header: str, column: Column) -> bool:
     return table.position(header) == table.position(*column.names)
-
-
-def read_geography(
-    options: ForecastOptions, locations: tuple[str, ...], expected: Sequence[str], notes: list[str]
-) -> Geography:
-    if options.hierarchy is None:
-        return Geography(locations, is_subset=bool(options.only), expected=expected)
-    table = Table(options.hierarchy, Schema("hierarchy", (Column(LOCATION, optional=True),)), options.parsing)
-    names = {place_key(name): name for name in locations}
-    header = location_header(table, names)
-    others = [name for name in table.headers if name and name != header]
-    levels = [name for name in others if not REMARKS.search(name)]
-    if header is None or not levels or locations == (ALL,):
-        raise InputError(
-            f"{table.name} needs a column of the counts' locations ({listing(locations, 4)}), and one for each "
-            "level above them, such as: location, region, nation."
-        )
-    rows = table.read(Schema("hierarchy", tuple(Column(name) for name in (header, *levels))))
-    rows = rows[~rows[header].map(place_key).isin(list(map(place_key, options.closed)))]
-    notes += table.notes
-    notes += (
-        f"The hierarchy's column '{name}' is taken for remarks, not a level."
-        for name in others
-        if name not in levels
-    )
-    # One spelling for each name, and the counts' own for a location.
-    rows = rows.apply(lambda cells: cells.groupby(cells.map(place_key)).transform("min"))
-    rows[header] = [names.get(place_key(name), name) for name in rows[header]]
-    if absent := sorted(set(locations) - set(rows[header])):
-        raise InputError(
-            f"{table.name} has no row for {listing(absent, 5)}."
-            f"{suggestion(absent[0], set(rows[header]) - set(locations))} Add each, so that no sum falls short."
-        )
-    levels.sort(key=lambda level: -rows[level].nunique())
-    for lower, upper in pairwise([header, *levels]):
-        _check_nesting(rows[[lower, upper]].drop_duplicates(), table.name)
-    regions = [
-        Area(level, name, tuple(sorted(set(members))))
-        for level in levels
-        for name, members in rows.groupby(level)[header]
-    ]
-    if options.only:
-        regions = [region for region in regions if set(region.members) <= set(locations)]
-    return Geography(locations, regions, bool(options.only), {*expected, *rows[header]})
-
-
-def _check_nesting(pairs: pd.DataFrame, source: str) -> None:
-    lower, upper = pairs.columns
-    if (repeated := pairs[lower].duplicated(keep=False)).any():
-        name = pairs[lower][repeated].iloc[0]
-        both = pairs[pairs[lower] == name][:2]
-        raise InputError(
-            f"{source}, rows {listing(both.index)}: the {lower} '{name}' is under both {listing(both[upper])} "
-            f"in column '{upper}'. Give it one, rename one of them, or remove a column that is not a level."
-        )

@@ -10,15 +10,16 @@ import pandas as pd
 from longcast._core import calendar
 from longcast._core.caller import option
 from longcast._core.errors import InputError, listing
+from longcast._core.notices import Notices
 from longcast._core.severity import SeverityShare, read_severity_share
 from longcast._core.tables.dates import option_date, option_last_day
 from longcast._forecasting.inputs.task import Panel, Task
 from longcast.options.forecast import ForecastOptions
 from longcast.planning import tables
 from longcast.planning.areas import Area
-from longcast.planning.caseload import Halving, Recovery
-from longcast.planning.geography import Geography, read_geography
-from longcast.planning.tables import Service
+from longcast.planning.geography import Geography
+from longcast.planning.regions import read_geography
+from longcast.planning.tables import Halving, Recovery, Service
 
 MAX_SCENARIOS = 12
 EITHER = (
@@ -55,7 +56,7 @@ class PlanningInputs:
     future_cases: Mapping[str, Mapping[Area, pd.Series]]
     waves: Sequence[pd.Period | None]  # where each replay starts; None is last winter
     severity: SeverityShare | None
-    notes: Sequence[str]  # what was skipped in the tables
+    notices: Notices  # about the tables
 
 
 def _check_options(options: ForecastOptions) -> None:
@@ -123,22 +124,22 @@ def read_planning_inputs(
 ) -> PlanningInputs:
     _refuse_figures_for_files(options)
     _check_options(options)
-    notes: list[str] = []
-    geography, parsing = read_geography(options, panel.counts.locations, expected, notes), options.parsing
+    notices = Notices()
+    geography, parsing = read_geography(options, panel.counts.locations, expected, notices), options.parsing
     services, caseloads, future_cases = {}, {}, {}
     if options.capacity is not None:
-        services = tables.read_capacity(options.capacity, geography, panel.origin, parsing, notes)
+        services = tables.read_capacity(options.capacity, geography, panel.origin, parsing, notices)
     elif options.slots is not None:
         services = {geography.everywhere: Service.constant(options.slots, options.waiting)}
     recovery: Recovery | None = Halving(options.recovery_months) if options.recovery_months else None
     if options.recovery is not None:
-        recovery = tables.read_recovery(options.recovery, parsing, notes)
+        recovery = tables.read_recovery(options.recovery, parsing, notices)
     if recovery:
         _check_counts_people(options)
         caseloads = (
             {geography.everywhere: options.affected}
             if options.affected is not None
-            else tables.read_caseload(options.caseload, geography, parsing, notes)
+            else tables.read_caseload(options.caseload, geography, parsing, notices)
         )
     driver = task.archive.driver
     if driver is None and (options.scenarios is not None or options.wave or options.changed_risk):
@@ -147,7 +148,7 @@ def read_planning_inputs(
         )
     if driver and options.scenarios is not None:
         future_cases = tables.read_future_cases(
-            options.scenarios, driver, geography, panel.origin, parsing, notes
+            options.scenarios, driver, geography, panel.origin, parsing, notices
         )
     waves = list(dict.fromkeys(_wave(value, task, panel) for value in options.wave))
     if (count := len(future_cases) + len(waves) + len(options.changed_risk)) > MAX_SCENARIOS:
@@ -167,5 +168,5 @@ def read_planning_inputs(
         future_cases=future_cases,
         waves=waves,
         severity=severity,
-        notes=notes,
+        notices=notices,
     )

@@ -1,7 +1,7 @@
-"""Run the lead model again under each scenario."""
+"""The forecast under each scenario."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -17,12 +17,27 @@ from longcast._forecasting.inputs.task import Panel
 from longcast.pipeline.run import ForecastRun
 from longcast.planning import what_if
 from longcast.planning.areas import Area
+from longcast.planning.capacity import queues
 from longcast.planning.inputs import PlanningInputs
-from longcast.planning.plan import Scenario, Scenarios
-from longcast.planning.services import periods_ahead, queues
+from longcast.planning.services import periods_ahead
 
 MAIN = "Main forecast"
-MOST_UNCHANGED = 0.1  # of the forecast; a scenario that can't reach more would mislead
+MAX_UNCHANGED = 0.1  # of the forecast; a scenario that can't reach more would mislead
+
+
+@dataclass(frozen=True)
+class Scenario:
+    name: str
+    assumption: str
+    summed: np.ndarray  # draw × horizon, over the locations of the main forecast
+    waiting: float | None  # expected at the end, over all locations
+
+
+@dataclass(frozen=True)
+class Scenarios:
+    table: pd.DataFrame
+    made: Sequence[Scenario]  # the main forecast comes first
+    left_out: Mapping[str, Sequence[str]]  # each reason's scenarios
 
 
 @dataclass(frozen=True)
@@ -39,7 +54,7 @@ def _reaching(
     """A scenario changes only the locations that have recent cases."""
     forecast, noun = run.primary_forecast, run.driver_noun
     unchanged = [place for place in forecast.locations if place not in reached]
-    if sum(forecast.by_location[place].sum() for place in unchanged) > MOST_UNCHANGED * forecast.summed.sum():
+    if sum(forecast.by_location[place].sum() for place in unchanged) > MAX_UNCHANGED * forecast.summed.sum():
         return _Future(name, lacks=f"it needs recent {noun} in {listing(unchanged, 5)}")
     if unchanged:
         assumption += f"; nothing changes in {listing(unchanged, 5)}, for lack of {noun}"

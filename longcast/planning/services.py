@@ -1,6 +1,6 @@
-"""Waiting lists and caseloads, from the day that they were counted."""
+"""What waiting lists and caseloads share: the day that they were counted, and the areas that they cover."""
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from datetime import timedelta
 
 import numpy as np
@@ -8,18 +8,13 @@ import pandas as pd
 
 from longcast._core import calendar
 from longcast._core.caller import option
-from longcast._core.errors import InputError, listing
+from longcast._core.errors import listing
 from longcast._core.notices import Notices
-from longcast._core.seeds import generator
 from longcast._forecasting.forecast import Forecast
-from longcast._forecasting.history import filled
 from longcast._forecasting.tables import DECIMALS
 from longcast.pipeline.run import ForecastRun
-from longcast.planning.areas import Area, rolled_up
-from longcast.planning.caseload import Caseload, Remaining
+from longcast.planning.areas import Area
 from longcast.planning.inputs import PlanningInputs
-from longcast.planning.plan import Capacity, Caseloads
-from longcast.planning.queue import Queue, referrals
 
 
 def periods_ahead(run: ForecastRun, inputs: PlanningInputs) -> pd.PeriodIndex:
@@ -30,7 +25,7 @@ def periods_ahead(run: ForecastRun, inputs: PlanningInputs) -> pd.PeriodIndex:
     return periods[calendar.last_days(periods) > np.datetime64(halfway)]
 
 
-def _units_and_groups(
+def units_and_groups(
     areas: Collection[Area], inputs: PlanningInputs, forecast: Forecast
 ) -> tuple[list[Area], Sequence[Area]]:
     """If an area's counts have gone, the rest together must not pass for all."""
@@ -38,7 +33,7 @@ def _units_and_groups(
     return units, inputs.geography.groups if len(units) == len(areas) else inputs.geography.regions
 
 
-def _can_be_worked_out(
+def can_be_worked_out(
     what: str, areas: Sequence[Area], run: ForecastRun, inputs: PlanningInputs, notices: Notices
 ) -> bool:
     if periods_ahead(run, inputs).empty:
@@ -57,7 +52,7 @@ def _can_be_worked_out(
     return len(failed) < len(areas)
 
 
-def _table(columns: Mapping[Area, Mapping[str, np.ndarray]], periods: pd.PeriodIndex) -> pd.DataFrame:
+def area_table(columns: Mapping[Area, Mapping[str, np.ndarray]], periods: pd.PeriodIndex) -> pd.DataFrame:
     keys = {
         "level": np.repeat([area.level for area in columns], len(periods)),
         "location": np.repeat([area.name for area in columns], len(periods)),
@@ -68,68 +63,3 @@ def _table(columns: Mapping[Area, Mapping[str, np.ndarray]], periods: pd.PeriodI
         for name in next(iter(columns.values()))
     }
     return pd.DataFrame(keys | figures)
-
-
-def queues(run: ForecastRun, inputs: PlanningInputs, forecast: Forecast) -> Iterator[tuple[Area, Queue]]:
-    periods, options = periods_ahead(run, inputs), run.options
-
-    def queue(area: Area) -> Queue:
-        service = inputs.services[area]
-        slots = service.slots_in(periods)
-        if np.isnan(slots[0]):
-            raise InputError(
-                f"{option('capacity')} has no slots for '{area.name}' in {calendar.period_label(periods[0])}, "
-                "where the waiting list starts. Add a row for then, or one with a blank date."
-            )
-        random = generator(options.seed, "referrals", area.name)
-        demand = referrals(area.paths(forecast)[:, -len(periods) :], options.referred or 1, random)
-        return Queue.of(demand, slots, service.waiting or 0)
-
-    return rolled_up(*_units_and_groups(inputs.services, inputs, forecast), queue)
-
-
-def capacity(run: ForecastRun, inputs: PlanningInputs, notices: Notices) -> Capacity | None:
-    areas = list(inputs.services)
-    if not areas or not _can_be_worked_out("waiting list", areas, run, inputs, notices):
-        return None
-    columns, whole = {}, None
-    for area, queue in queues(run, inputs, run.primary_forecast):
-        columns[area] = queue.columns()
-        whole = queue if area == inputs.geography.whole else whole
-    periods, has_waiting = periods_ahead(run, inputs), inputs.services[areas[0]].waiting is not None
-    return Capacity(_table(columns, periods), periods, whole, len(areas), has_waiting)
-
-
-def caseloads(run: ForecastRun, inputs: PlanningInputs, notices: Notices) -> Caseloads | None:
-    areas, forecast, options = list(inputs.caseloads), run.primary_forecast, run.options
-    if not inputs.recovery or not _can_be_worked_out("caseload", areas, run, inputs, notices):
-        return None
-    periods = periods_ahead(run, inputs)
-    passed = len(forecast.periods) - len(periods)
-    period_months = calendar.period_days(options.period) / calendar.DAYS_PER_MONTH
-    observed = run.observed.reindex(pd.period_range(run.panel.counts.periods[0], forecast.origin))
-    remaining = Remaining.of(inputs.recovery, period_months, len(observed) + len(forecast.periods))
-    recorded = dict(zip(observed.columns, observed.to_numpy().T, strict=True))
-
-    def caseload(area: Area) -> Caseload:
-        paths = area.paths(forecast)
-        past = np.sum([_bridged(recorded[member]) for member in area.members], axis=0)
-        past = (
-            np.append(past, paths[:, :passed].mean(axis=0)) if past.any() else np.append(past, [0] * passed)
-        )
-        return Caseload.of(inputs.caseloads[area], past, paths[:, passed:], remaining)
-
-    columns, whole = {}, None
-    for area, load in rolled_up(*_units_and_groups(areas, inputs, forecast), caseload):
-        columns[area] = load.columns(options.visit_rate)
-        whole = load if area == inputs.geography.whole else whole
-    return Caseloads(_table(columns, periods), periods, whole, inputs.recovery)
-
-
-def _bridged(values: np.ndarray) -> np.ndarray:
-    """Nobody before the first count, and the last count again after it."""
-    if np.isnan(values).all():
-        return np.zeros(len(values))
-    known = filled(values)
-    known = np.append(known, np.full(len(values) - len(known), known[-1]))
-    return np.where(np.arange(len(values)) < np.isfinite(values).argmax(), 0, known)

@@ -8,8 +8,6 @@ from itertools import product
 
 import numpy as np
 
-from longcast._forecasting.models.default.gaussian_process import normalised
-
 # Standard deviations per period, on the log scale.
 WALKS, WOBBLES = (0.002, 0.01, 0.02, 0.04, 0.08, 0.16, 0.32), (0, 0.03, 0.06, 0.12, 0.24, 0.48)
 WINDOW = 36
@@ -20,7 +18,7 @@ def _leverage(shares: np.ndarray) -> np.ndarray:
     return shares**2 * ((1 - shares) ** 2 + (shares**2).sum(axis=-1, keepdims=True) - shares**2) + 1e-30
 
 
-def normalised_rows(weights: np.ndarray) -> np.ndarray:
+def normalised(weights: np.ndarray) -> np.ndarray:
     return weights / weights.sum(axis=-1, keepdims=True)
 
 
@@ -29,7 +27,7 @@ def share_paths(counts: np.ndarray, horizon: int, draws: int, random: np.random.
     counts = counts[-WINDOW:]
     walk, wobble = np.array(list(product(WALKS, WOBBLES))).T[:, :, None]
     pooled = np.nansum(counts, axis=0) + 0.25
-    shares = np.tile(normalised_rows(pooled), (len(walk), 1))
+    shares = np.tile(normalised(pooled), (len(walk), 1))
     variance, evidence = _leverage(shares), np.zeros(len(walk))
     for row in counts:
         variance = variance + walk**2 * _leverage(shares)
@@ -38,14 +36,15 @@ def share_paths(counts: np.ndarray, horizon: int, draws: int, random: np.random.
             error = row / total - shares
             # Parts with next to nobody in them are too far from normal to say how shares move.
             evidence -= (np.log(spread) + error**2 / spread) @ (pooled >= len(counts)) / 2
-            shares = normalised_rows(np.maximum(shares + variance / spread * error, 0.25 / pooled.sum()))
+            shares = normalised(np.maximum(shares + variance / spread * error, 0.25 / pooled.sum()))
             variance = variance * (1 - variance / spread)
     # The shares sum to 1, so one part's evidence repeats the others'.
-    chosen = random.choice(len(walk), draws, p=normalised(evidence * (1 - 1 / counts.shape[1])))
+    evidence *= 1 - 1 / counts.shape[1]
+    chosen = random.choice(len(walk), draws, p=normalised(np.exp(evidence - evidence.max())))
     start = np.sqrt(np.log1p(variance / _leverage(shares)))[chosen]
     steps, wobbles = random.standard_normal((2, draws, horizon, counts.shape[1]))
     logs = (start * random.standard_normal(start.shape))[:, None] + wobble[chosen, None] * wobbles
-    return normalised_rows(shares[chosen, None] * np.exp(logs + walk[chosen, None] * steps.cumsum(axis=1)))
+    return normalised(shares[chosen, None] * np.exp(logs + walk[chosen, None] * steps.cumsum(axis=1)))
 
 
 def dealt(paths: np.ndarray, shares: np.ndarray, random: np.random.Generator) -> np.ndarray:

@@ -9,13 +9,13 @@ import pandas as pd
 
 from longcast._core import calendar
 from longcast._core.errors import InputError, listing
+from longcast._core.notices import Notices
 from longcast._core.options import ParseOptions
 from longcast._core.tables import Column, Schema, Table, TableSource
+from longcast.options.forecast import MAX_PEOPLE
 from longcast.planning.areas import LOCATION, Area
-from longcast.planning.caseload import Curve
 from longcast.planning.geography import LEVEL, Geography, location_header
 
-LARGEST = 1e9
 DATE_NAMES = ("month", "week")
 # Headers that probably mean an optional column.
 HINTS = {"waiting": r"(?i)wait|queue", "date": r"(?i)\bdate|\bperiod|effective"}
@@ -46,35 +46,57 @@ class Service:
         return np.append(np.nan, self.slots)[np.searchsorted(self.since, periods.asi8, "right")]
 
 
-def _read(table: Table, notes: list[str], geography: Geography | None = None) -> pd.DataFrame:
+@dataclass(frozen=True)
+class Halving:
+    months: float
+
+    def still_affected(self, months: np.ndarray) -> np.ndarray:
+        return 0.5 ** (months / self.months)
+
+
+@dataclass(frozen=True)
+class Curve:
+    """Straight lines between points, from everyone at 0 months. Nobody recovers after the last."""
+
+    months: Sequence[float]
+    shares: Sequence[float]
+
+    def still_affected(self, months: np.ndarray) -> np.ndarray:
+        return np.interp(months, self.months, self.shares)
+
+
+Recovery = Halving | Curve
+
+
+def _read(table: Table, notices: Notices, geography: Geography | None = None) -> pd.DataFrame:
     header = location_header(table, geography.by_key) if geography else None
     columns = (*table.schema.columns, *([Column(header)] if header else []))
     rows = table.read(Schema(table.schema.name, columns)).rename(columns={header: LOCATION})
-    notes += table.notes
+    notices.note(*table.notes)
     used = {table.position(*column.names) for column in columns}
-    if unused := [name for at, name in enumerate(table.headers) if name and at not in used]:
-        _note_unused(table, unused, rows, notes)
+    if unused := [name for index, name in enumerate(table.headers) if name and index not in used]:
+        _note_unused(table, unused, rows, notices)
     if geography and geography.is_subset and not header:
         kept = listing(geography.locations, 5)
-        notes.append(
+        notices.note(
             f"The {table.schema.name} table names no location, so it is taken to be for {kept} alone."
         )
     for name, values in rows.select_dtypes(float).items():
-        if (bad := values[(values < 0) | (values > LARGEST)]).size:
+        if (bad := values[(values < 0) | (values > MAX_PEOPLE)]).size:
             raise InputError(
-                f"{table.name}, row {bad.index[0]}: {name} is {bad.iloc[0]:g}. It must be from 0 to {LARGEST:,.0f}."
+                f"{table.name}, row {bad.index[0]}: {name} is {bad.iloc[0]:g}. It must be from 0 to {MAX_PEOPLE:,.0f}."
             )
     return rows.assign(**{LEVEL: header or ""})
 
 
-def _note_unused(table: Table, unused: Sequence[str], rows: pd.DataFrame, notes: list[str]) -> None:
+def _note_unused(table: Table, unused: Sequence[str], rows: pd.DataFrame, notices: Notices) -> None:
     lacking = {column.name for column in table.schema.columns} - set(rows)
     for name, hint in HINTS.items():
         if name in lacking and (near := next((header for header in unused if re.search(hint, header)), None)):
             raise InputError(
                 f"{table.name}: the column '{near}' would be ignored. Rename it to '{name}', or remove it."
             )
-    notes.append(f"In the {table.schema.name} table, these columns are not used: {listing(unused, 6)}.")
+    notices.note(f"In the {table.schema.name} table, these columns are not used: {listing(unused, 6)}.")
 
 
 def _refuse_repeats(keys: np.ndarray, numbers: np.ndarray | pd.Index, source: str, what: str) -> None:
@@ -93,43 +115,43 @@ def _ordinals(rows: pd.DataFrame, frequency: str) -> np.ndarray:
 
 
 def read_capacity(
-    source: TableSource, geography: Geography, origin: pd.Period, parsing: ParseOptions, notes: list[str]
+    source: TableSource, geography: Geography, origin: pd.Period, parsing: ParseOptions, notices: Notices
 ) -> dict[Area, Service]:
     table = Table(source, CAPACITY, parsing)
-    rows, services = _read(table, notes, geography), {}
+    rows, services = _read(table, notices, geography), {}
     ordinals, slots = _ordinals(rows, origin.freqstr), rows["slots"].to_numpy()
     for area, numbers in geography.rows_by_area(rows, table.name).items():
-        at = rows.index.get_indexer(numbers)
-        at = at[np.argsort(ordinals[at], kind="stable")]
+        index = rows.index.get_indexer(numbers)
+        index = index[np.argsort(ordinals[index], kind="stable")]
         what = f"the slots of '{area.name}' in one {calendar.period_name(origin)}"
-        _refuse_repeats(ordinals[at], rows.index[at], table.name, what)
+        _refuse_repeats(ordinals[index], rows.index[index], table.name, what)
         waiting = None
         if "waiting" in rows:
-            given = {value for value in rows["waiting"].to_numpy()[at] if np.isfinite(value)}
+            given = {value for value in rows["waiting"].to_numpy()[index] if np.isfinite(value)}
             if len(given) != 1:
                 raise InputError(
                     f"{table.name}, row {numbers[0]}: '{area.name}' has {len(given) or 'no'} figures for "
                     "waiting. Give today's list once, and 0 if it is empty."
                 )
             waiting = given.pop()
-        services[area] = Service(ordinals[at], slots[at], waiting)
+        services[area] = Service(ordinals[index], slots[index], waiting)
     return services
 
 
 def read_caseload(
-    source: TableSource, geography: Geography, parsing: ParseOptions, notes: list[str]
+    source: TableSource, geography: Geography, parsing: ParseOptions, notices: Notices
 ) -> dict[Area, float]:
     table = Table(source, CASELOAD, parsing)
-    rows = _read(table, notes, geography)
+    rows = _read(table, notices, geography)
     areas = geography.rows_by_area(rows, table.name)
     for area, numbers in areas.items():
         _refuse_repeats(np.zeros(len(numbers)), numbers, table.name, f"the caseload of '{area.name}'")
     return {area: float(rows.at[numbers[0], "affected"]) for area, numbers in areas.items()}
 
 
-def read_recovery(source: TableSource, parsing: ParseOptions, notes: list[str]) -> Curve:
+def read_recovery(source: TableSource, parsing: ParseOptions, notices: Notices) -> Curve:
     table = Table(source, RECOVERY, parsing)
-    rows = _read(table, notes).sort_values("months", kind="stable")
+    rows = _read(table, notices).sort_values("months", kind="stable")
     months, shares = rows["months"].to_numpy(), rows["still_affected"].to_numpy()
     faults = {
         "still_affected is over 1. Give a fraction: 0.6 means 60%": shares > 1,
@@ -152,12 +174,12 @@ def read_future_cases(
     geography: Geography,
     origin: pd.Period,
     parsing: ParseOptions,
-    notes: list[str],
+    notices: Notices,
 ) -> dict[str, Mapping[Area, pd.Series]]:
     """By scenario and area: the driver by the ordinal of its period."""
     columns = (Column("date", "date", aliases=DATE_NAMES), Column(driver, "number"))
     table = Table(source, Schema("scenarios", (*columns, Column("scenario", optional=True))), parsing)
-    rows, period = _read(table, notes, geography), calendar.period_name(origin)
+    rows, period = _read(table, notices, geography), calendar.period_name(origin)
     names = rows.get("scenario", pd.Series("Your cases", rows.index))
     if names.isna().any():
         raise InputError(f"{table.name}, row {names.isna().idxmax()}: the scenario is blank. Name it.")
@@ -166,16 +188,18 @@ def read_future_cases(
     for name, own in rows.groupby(names, sort=False):
         series = {}
         for area, numbers in geography.rows_by_area(own, table.name).items():
-            at = rows.index.get_indexer(numbers)
-            at = at[np.argsort(ordinals[at], kind="stable")]
-            _refuse_repeats(ordinals[at], rows.index[at], table.name, f"one {period} of scenario '{name}'")
-            if (gaps := np.flatnonzero(np.diff(ordinals[at]) > 1)).size:
+            index = rows.index.get_indexer(numbers)
+            index = index[np.argsort(ordinals[index], kind="stable")]
+            _refuse_repeats(
+                ordinals[index], rows.index[index], table.name, f"one {period} of scenario '{name}'"
+            )
+            if (gaps := np.flatnonzero(np.diff(ordinals[index]) > 1)).size:
                 raise InputError(
-                    f"{table.name}, row {rows.index[at[gaps[0] + 1]]}: scenario '{name}' skips a {period} "
+                    f"{table.name}, row {rows.index[index[gaps[0] + 1]]}: scenario '{name}' skips a {period} "
                     f"before this one. Give one row for each {period}."
                 )
             if not set(area.members).isdisjoint(geography.locations):
-                series[area] = pd.Series(values[at], ordinals[at])
+                series[area] = pd.Series(values[index], ordinals[index])
         if absent := set(geography.locations).difference(*(area.members for area in series)):
             raise InputError(
                 f"{table.name}: scenario '{name}' has no rows for {listing(sorted(absent), 5)}. Add them, or "

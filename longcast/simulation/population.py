@@ -65,8 +65,6 @@ def simulate_population(
     """From `variant_from` on, each infection's risk is multiplied by `variant_risk`."""
     if not 1 <= locations <= infections:
         raise InputError("A simulation needs at least one location, and at least one person for each.")
-    if not variant_risk >= 0:
-        raise InputError(f"The variant's risk is a multiple, so it can't be {variant_risk}. Give 0 or more.")
     random = generator(seed, "population")
     days, sites = _waves(infections, locations, random)
     earlier = _earlier_infections(days, sites, random)

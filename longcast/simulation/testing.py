@@ -3,7 +3,6 @@
 import numpy as np
 import pandas as pd
 
-from longcast._core.errors import InputError
 from longcast._core.seeds import generator
 
 FIRST_DAY = np.datetime64("2021-01-16")
@@ -23,8 +22,6 @@ def simulate_testing(people: int, *, seed: int) -> dict[str, pd.DataFrame]:
     Illness raises resting heart rate and lowers steps around the test, by an amount that varies widely.
     Some who test negative have another, milder illness, and some who test positive have no symptoms.
     """
-    if people < 1:
-        raise InputError(f"The number of tested people must be at least 1, not {people}.")
     random = generator(seed, "testing")
     ids = np.array([f"T{number:06d}" for number in range(1, people + 1)], dtype=object)
     test_day = random.integers(FIRST_TEST_DAY, DAYS, people)

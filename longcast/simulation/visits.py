@@ -6,7 +6,6 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit
 
-from longcast._core.errors import InputError
 from longcast._core.seeds import DEFAULT_SEED, generator
 from longcast._individual.severity.index import INDEXES
 from longcast._individual.severity.visits import HORIZON_DAYS, WEARABLE_DAYS
@@ -63,8 +62,6 @@ def simulate_visits(
     Menopause shifts the illness at the last visit by `menopause_link`. Nothing else depends on that
     setting, so cohorts with opposite links differ in their outcomes alone.
     """
-    if people < 1:
-        raise InputError(f"Can't follow {people} people. Ask for one or more.")
     random = generator(seed, "visits")
     days = _visit_days(people, end, random)
     participants = _participants(days[:, 0], random)

@@ -17,7 +17,7 @@ from longcast.simulation.population import LAST_DAY, Population
 
 Tables = Mapping[str, pd.DataFrame]
 
-MOST_WEARERS = 20_000  # their readings take about 1 GB
+MAX_WEARERS = 20_000  # their readings take about 1 GB
 DAYS = np.arange(-2, 35)  # worn, counted from the infection
 READINGS_PER_DAY = 96
 PEOPLE_AT_ONCE = 250
@@ -99,7 +99,7 @@ def _enrol(infections: pd.DataFrame, people: int, random: np.random.Generator) -
     shuffled = infections.take(random.permutation(len(infections)))
     turn = shuffled.groupby(shuffled["date"].to_numpy().astype("datetime64[M]")).cumcount()
     queue = shuffled.take(np.argsort(turn.to_numpy(), kind="stable")).drop_duplicates("person_id")
-    if not 1 <= people <= (most := min(len(queue), MOST_WEARERS)):
+    if not 1 <= people <= (most := min(len(queue), MAX_WEARERS)):
         raise InputError(f"This simulation can have 1 to {most:,} wearers, not {people:,}.")
     wearers = queue[:people].sort_values("person_id", ignore_index=True)
     # Some people with Long COVID show next to nothing.

@@ -8,8 +8,8 @@ import pandas as pd
 
 from longcast._core import calendar
 from longcast.pipeline.run import ForecastRun
-from longcast.planning.plan import Capacity, Plan
-from longcast.planning.queue import Queue
+from longcast.planning.capacity import Capacity, Queue
+from longcast.planning.plan import Plan
 from longcast.reports import charts
 from longcast.reports.forecast.parts import figure_and_range, last_by_area, long_table, period_header
 from longcast.reports.forecast.summary import chance

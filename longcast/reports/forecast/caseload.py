@@ -9,8 +9,9 @@ import pandas as pd
 from longcast._core import calendar
 from longcast._core.errors import listing
 from longcast.pipeline.run import ForecastRun
-from longcast.planning.caseload import Caseload, Halving, Recovery
-from longcast.planning.plan import Caseloads, Plan
+from longcast.planning.caseload import Caseload, Caseloads
+from longcast.planning.plan import Plan
+from longcast.planning.tables import Halving, Recovery
 from longcast.reports import charts
 from longcast.reports.forecast.parts import figure_and_range, last_by_area, long_table, period_header
 from longcast.reports.formatting import percent, whole

@@ -9,7 +9,8 @@ import numpy as np
 from longcast._core import calendar
 from longcast._core.errors import listing
 from longcast.pipeline.run import ForecastRun
-from longcast.planning.plan import Plan, Scenarios
+from longcast.planning.plan import Plan
+from longcast.planning.scenarios import Scenarios
 from longcast.reports import charts
 from longcast.reports.forecast.summary import places, range_cells, span, total_points
 from longcast.reports.formatting import UNKNOWN, percent, rounded

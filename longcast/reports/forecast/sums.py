@@ -5,7 +5,8 @@ import re
 import pandas as pd
 
 from longcast.pipeline.run import ForecastRun
-from longcast.planning.plan import Breakdown, Plan
+from longcast.planning.plan import Plan
+from longcast.planning.strata import Breakdown
 from longcast.reports.forecast.parts import figure_and_range, final_totals, long_table
 from longcast.reports.forecast.summary import places, span
 from longcast.reports.formatting import UNKNOWN, counted, percent, whole

@@ -6,10 +6,11 @@ from scipy import stats
 
 from longcast._core.delay import Delay
 from longcast.planning.areas import Area, rolled_up
-from longcast.planning.caseload import Caseload, Curve, Halving, Remaining
-from longcast.planning.queue import Queue, referrals, slots_to_clear, waiting_lists
+from longcast.planning.capacity import Queue, referrals, slots_to_clear, waiting_lists
+from longcast.planning.caseload import Caseload, Remaining
 from longcast.planning.shares import dealt, share_paths
 from longcast.planning.strata import from_cases, from_target
+from longcast.planning.tables import Curve, Halving
 
 months = st.lists(st.tuples(st.integers(0, 50), st.integers(0, 50)), min_size=1, max_size=8)
 

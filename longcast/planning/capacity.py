@@ -1,10 +1,21 @@
-"""A waiting list: each period's demand joins it, and each period's slots are taken from it."""
+"""Demand against slots, and the waiting list that follows."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
 
-from longcast._forecasting.forecast import quantiles_of
+from longcast._core import calendar
+from longcast._core.caller import option
+from longcast._core.errors import InputError
+from longcast._core.notices import Notices
+from longcast._core.seeds import generator
+from longcast._forecasting.forecast import Forecast, quantiles_of
+from longcast.pipeline.run import ForecastRun
+from longcast.planning.areas import Area, rolled_up
+from longcast.planning.inputs import PlanningInputs
+from longcast.planning.services import area_table, can_be_worked_out, periods_ahead, units_and_groups
 
 CLEARING_CHANCE = 0.9
 
@@ -62,3 +73,42 @@ class Queue:
             "waiting_upper_90": upper,
             "slots_to_clear": np.full(len(self.slots), self.needed),
         }
+
+
+@dataclass(frozen=True)
+class Capacity:
+    table: pd.DataFrame
+    periods: pd.PeriodIndex
+    whole: Queue | None  # only if every location has slots and a forecast
+    services: int
+    has_waiting: bool  # otherwise the list is taken to be empty today
+
+
+def queues(run: ForecastRun, inputs: PlanningInputs, forecast: Forecast) -> Iterator[tuple[Area, Queue]]:
+    periods, options = periods_ahead(run, inputs), run.options
+
+    def queue(area: Area) -> Queue:
+        service = inputs.services[area]
+        slots = service.slots_in(periods)
+        if np.isnan(slots[0]):
+            raise InputError(
+                f"{option('capacity')} has no slots for '{area.name}' in {calendar.period_label(periods[0])}, "
+                "where the waiting list starts. Add a row for then, or one with a blank date."
+            )
+        random = generator(options.seed, "referrals", area.name)
+        demand = referrals(area.paths(forecast)[:, -len(periods) :], options.referred or 1, random)
+        return Queue.of(demand, slots, service.waiting or 0)
+
+    return rolled_up(*units_and_groups(inputs.services, inputs, forecast), queue)
+
+
+def capacity(run: ForecastRun, inputs: PlanningInputs, notices: Notices) -> Capacity | None:
+    areas = list(inputs.services)
+    if not areas or not can_be_worked_out("waiting list", areas, run, inputs, notices):
+        return None
+    columns, whole = {}, None
+    for area, queue in queues(run, inputs, run.primary_forecast):
+        columns[area] = queue.columns()
+        whole = queue if area == inputs.geography.whole else whole
+    periods, has_waiting = periods_ahead(run, inputs), inputs.services[areas[0]].waiting is not None
+    return Capacity(area_table(columns, periods), periods, whole, len(areas), has_waiting)
