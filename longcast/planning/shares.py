@@ -8,6 +8,8 @@ from itertools import product
 
 import numpy as np
 
+from longcast._forecasting.resampling import softmax
+
 # Standard deviations per period, on the log scale.
 WALKS, WOBBLES = (0.002, 0.01, 0.02, 0.04, 0.08, 0.16, 0.32), (0, 0.03, 0.06, 0.12, 0.24, 0.48)
 WINDOW = 36
@@ -39,8 +41,7 @@ def share_paths(counts: np.ndarray, horizon: int, draws: int, random: np.random.
             shares = normalised(np.maximum(shares + variance / spread * error, 0.25 / pooled.sum()))
             variance = variance * (1 - variance / spread)
     # The shares sum to 1, so one part's evidence repeats the others'.
-    evidence *= 1 - 1 / counts.shape[1]
-    chosen = random.choice(len(walk), draws, p=normalised(np.exp(evidence - evidence.max())))
+    chosen = random.choice(len(walk), draws, p=softmax(evidence * (1 - 1 / counts.shape[1])))
     start = np.sqrt(np.log1p(variance / _leverage(shares)))[chosen]
     steps, wobbles = random.standard_normal((2, draws, horizon, counts.shape[1]))
     logs = (start * random.standard_normal(start.shape))[:, None] + wobble[chosen, None] * wobbles

@@ -9,15 +9,14 @@ from longcast.planning.plan import Plan
 from longcast.planning.strata import Breakdown
 from longcast.reports.forecast.parts import figure_and_range, final_totals, long_table
 from longcast.reports.forecast.summary import places, span
-from longcast.reports.formatting import UNKNOWN, counted, percent, whole
+from longcast.reports.formatting import UNKNOWN, capitalised, counted, percent, whole
 from longcast.reports.page import Block, Folded, Section
 
 OPEN_BREAKDOWNS = 3
 
 
 def _title(name: str) -> str:
-    name = re.sub(r"(?<=\d)_(?=\d)", "–", name).replace("_", " ")
-    return name[:1].upper() + name[1:]
+    return capitalised(re.sub(r"(?<=\d)_(?=\d)", "–", name).replace("_", " "))
 
 
 def regions_section(run: ForecastRun, plan: Plan) -> Section | None:
@@ -82,7 +81,7 @@ def strata_section(run: ForecastRun, plan: Plan) -> Section | None:
     totals = final_totals(strata.table)
     tables = [_breakdown(run, breakdown, totals) for breakdown in strata.breakdowns]
     blocks: list[Block] = [f"How the {run.noun}{places(run)} {span(run)} divide."]
-    for at, (breakdown, parts) in enumerate(zip(strata.breakdowns, tables, strict=True)):
-        is_folded = at >= OPEN_BREAKDOWNS and len(parts) == 1
+    for index, (breakdown, parts) in enumerate(zip(strata.breakdowns, tables, strict=True)):
+        is_folded = index >= OPEN_BREAKDOWNS and len(parts) == 1
         blocks += [Folded(f"By {breakdown.factor.replace('_', ' ')}", parts)] if is_folded else parts
     return Section("By stratum", blocks)
