@@ -16,6 +16,7 @@ from longcast._core.notices import Notices
 from longcast._core.options import PeriodName
 from longcast._core.seeds import generator
 from longcast._core.tables.schema import header_key
+from longcast._forecasting.delays import spread
 from longcast._forecasting.history import filled
 from longcast._forecasting.inputs.anomalies import shrunken_tail
 from longcast.options.forecast import ForecastOptions
@@ -26,7 +27,7 @@ from longcast.planning.shares import dealt, normalised, share_paths
 TOLERANCE = 0.02  # for rounded and suppressed cells
 SUPPRESSED = 2.5  # the most that a suppressed cell is usually off by
 RECENT_PERIODS = 3  # whose cases stand for the mix to come
-UNMEASURED_SPREAD = 0.5  # of the log of a stratum's risk, where the delay gives no interval
+UNMEASURED_SD = 0.5  # of the log of a stratum's risk, where the delay gives no interval
 GROUP = "group"  # the factor of columns like long_covid.cardiac
 MAX_LEVELS = 100
 MIN_PERIODS, LATELY = 3, 12
@@ -86,16 +87,16 @@ def from_cases(
     random: np.random.Generator,
 ) -> np.ndarray:
     """Draw × horizon × level: each level's cases, which run to the end of `paths`, at its fitted risk."""
-    due, spreads = [], []
+    due, log_sds = [], []
     for level, values in cases.items():
         known = filled(values)
         coming = np.full(len(values) - len(known), known[-RECENT_PERIODS:].mean())
-        spread_out = np.convolve(np.append(known, coming), delay.weights(period))[: len(values)]
+        spread_out = spread(np.append(known, coming), delay.weights(period))
         due.append(spread_out[-paths.shape[1] :] * delay.strata[factor].get(level, delay.share))
         fitted = delay.stratum_delays.get(factor, {}).get(level)
         low, high = fitted.intervals.get("share", (0, 0)) if fitted else (0, 0)
-        spreads.append(np.log(high / low) / (2 * 1.96) if low > 0 else UNMEASURED_SPREAD)
-    errors = np.exp(random.normal(0, spreads, (len(paths), 1, len(spreads))))
+        log_sds.append(np.log(high / low) / (2 * 1.96) if low > 0 else UNMEASURED_SD)
+    errors = np.exp(random.normal(0, log_sds, (len(paths), 1, len(log_sds))))
     return dealt(paths, normalised(np.array(due).T * errors + 1e-12), random)
 
 

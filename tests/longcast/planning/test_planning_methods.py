@@ -109,6 +109,15 @@ def test_overlapping_parts_keep_their_own_shares():
     assert parts.mean(axis=(0, 1)) == pytest.approx([700, 600], rel=0.01)
 
 
+def test_cases_before_a_short_history_are_taken_to_equal_its_first():
+    delay = Delay(1.5, 5, 0.2, 1, 12, strata={"sex": {"female": 0.2, "male": 0.2}})
+    male = np.array([500.0, 100, 100, 100, 100])
+    cases = {"female": np.full(5, 100.0), "male": male}
+    due = np.convolve(np.append(np.full(20, 500), male), delay.weights("month"))[24]
+    parts = from_cases(np.full((4000, 1), 600.0), cases, delay, "sex", "month", np.random.default_rng(4))
+    assert np.median(parts[..., 1]) == pytest.approx(600 * due / (due + 100), rel=0.02)
+
+
 def test_strata_of_cases_are_weighed_by_their_risk():
     delay = Delay(1.5, 5, 0.2, 1, 12, strata={"sex": {"female": 0.3, "male": 0.1}})
     cases = {
