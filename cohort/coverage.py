@@ -1,7 +1,7 @@
 """Which days the records cover. A few stray dates must not stretch the series over empty months."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import date, timedelta
 
 import ibis
@@ -10,19 +10,20 @@ import pandas as pd
 from ibis import Table, _
 
 from longcast._cohort import expressions
-from longcast._cohort.gaps import ORDINARY, QUIET, Hole, find_holes, pace
-from longcast._cohort.records import Records
 from longcast._core.calendar import SATURDAY, day_label, last_day
 from longcast._core.caller import option
 from longcast._core.errors import InputError
 
 RECENT_DAYS = 28
-LATE_DAYS, MOST_BEFORE = 90, 0.05
+PACE_DAYS, MIN_PACE_DAYS = 30, 20  # days with rows
+QUIET = 0.1  # of the usual rows a day
+ORDINARY = 3  # visits missed in a row, which chance often does
+LATE_DAYS, MAX_BEFORE = 90, 0.05
 ENDED = 8  # visits missed in a row, which chance does once in a thousand times
-MOST_STRAY_DAYS = 10
+MAX_STRAY_DAYS = 10
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Coverage:
     """Day numbers. Sparse records can't show where they begin, so `first` holds only for `busy` ones."""
 
@@ -33,16 +34,15 @@ class Coverage:
     last_infection: int
     begins_late: bool  # many infections come well before the diagnoses begin
     notes: list[str]
-    last_diagnosis: int  # strays aside, and whatever --through says
-    holes: tuple[Hole, ...] = ()
+    last_diagnosis: int  # strays aside, and whatever `through` says
 
 
 def as_date(day: int) -> date:
     return expressions.EPOCH + timedelta(days=int(day))
 
 
-def _daily(events: Table, people: Table, locations: Mapping[str, str]) -> pd.Series:
-    """The rows by location and day."""
+def daily_rows(events: Table, people: Table, locations: Mapping[str, str]) -> pd.Series:
+    """Count the rows by location and day."""
     places = sorted(set(locations.values()))
     if len(places) > 1:
         # Numbers are grouped much faster than names.
@@ -58,6 +58,19 @@ def _daily(events: Table, people: Table, locations: Mapping[str, str]) -> pd.Ser
     daily = counted.select("place", "rows", day=expressions.day_numbers(_.date)).to_pandas()
     daily["location"] = pd.Categorical.from_codes(daily["place"], places)
     return daily.set_index(["location", "day"])["rows"].sort_index()
+
+
+def pace(days: np.ndarray, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The rows and the independent visits a day, up to each day with rows. No visits where it can't be told.
+
+    Rows come in clumps: several to a visit, or all on weekdays. The variance says how large those are.
+    """
+    i = np.arange(len(days))
+    since = np.maximum(0, i - PACE_DAYS)
+    span = np.maximum(1, days - days[since])
+    mean, square = ((total - total[since]) / span for total in (np.cumsum(rows), np.cumsum(rows**2.0)))
+    variance = np.maximum(square - mean**2, mean)
+    return mean, np.divide(mean**2, variance, out=np.zeros(len(days)), where=i >= MIN_PACE_DAYS)
 
 
 def _usual(days: np.ndarray, rows: np.ndarray) -> np.ndarray:
@@ -92,34 +105,20 @@ def _sparse_end(days: np.ndarray, rows: np.ndarray, latest: int) -> int:
     visits = pace(days, rows)[1]
     later = np.arange(len(days))[::-1]
     stops = (visits * (np.append(days[1:] - 1, latest) - days) >= ENDED) & (
-        later <= np.minimum(MOST_STRAY_DAYS, QUIET * visits * (latest - days))
+        later <= np.minimum(MAX_STRAY_DAYS, QUIET * visits * (latest - days))
     )
     if not stops.any():
         return latest
-    last = int(days[at := np.argmax(stops)])
+    last = int(days[i := np.argmax(stops)])
     # Extracts tend to end with a month, and sparse ones seldom have a row on its last day.
     month_end = expressions.day_number(last_day(pd.Period(as_date(last), "M")))
-    return month_end if visits[at] * (month_end - last) < ORDINARY else last
+    return month_end if visits[i] * (month_end - last) < ORDINARY else last
 
 
-def find_coverage(records: Records, locations: Mapping[str, str], through: date | None) -> Coverage:
-    infections, diagnoses = (
-        _daily(rows, records.people, locations) for rows in (records.positives, records.diagnoses)
-    )
-    for name, daily in {"infection": infections, "diagnosis": diagnoses}.items():
-        if daily.empty:
-            raise InputError(f"The records hold no {name}. Check that their tables were saved whole.")
-    enrolment_end = _end_of_enrolment(records.enrolment)
-    found = coverage_of(
-        infections.groupby("day").sum(), diagnoses.groupby("day").sum(), enrolment_end, through
-    )
-    return replace(found, holes=tuple(find_holes(infections, diagnoses, found.last_diagnosis, found.last)))
-
-
-def coverage_of(
+def find_coverage(
     infections: pd.Series, diagnoses: pd.Series, enrolment_end: int, through: date | None = None
 ) -> Coverage:
-    """From the rows on each day that has any."""
+    """Find where the records begin and end, from the rows on each day that has any."""
     days, rows = diagnoses.index.to_numpy(), diagnoses.to_numpy()
     first, end = int(days[-1 - _edge(-days[::-1], rows[::-1])]), _edge(days, rows)
     usual, latest = _usual(days, rows)[end], int(max(days[-1], infections.index[-1], enrolment_end))
@@ -142,20 +141,20 @@ def coverage_of(
             "count as zero. Give an earlier date."
         )
     return Coverage(
-        first,
-        expressions.day_number(through) if through else last,
-        busy,
-        int(infections.index[0]),
-        int(infections.index[-1]),
-        busy and infections.loc[: first - LATE_DAYS].sum() > MOST_BEFORE * infections.sum(),
-        [f"{doubt} If they end on another day, give it with {option('through')}."]
+        first=first,
+        last=expressions.day_number(through) if through else last,
+        busy=busy,
+        first_infection=int(infections.index[0]),
+        last_infection=int(infections.index[-1]),
+        begins_late=busy and infections.loc[: first - LATE_DAYS].sum() > MAX_BEFORE * infections.sum(),
+        notes=[f"{doubt} If they end on another day, give it with {option('through')}."]
         if doubt and not through
         else [],
-        int(days[days <= last][-1]),
+        last_diagnosis=int(days[days <= last][-1]),
     )
 
 
-def _end_of_enrolment(enrolment: Table) -> int:
+def end_of_enrolment(enrolment: Table) -> int:
     """The last day of anyone's enrolment if everyone's has ended, and otherwise 0."""
     today = expressions.day_number(date.today())
     latest = int(enrolment.end.fill_null(today).max().execute())

@@ -1,47 +1,45 @@
-"""What counts as a case: the windows and the code lists."""
+"""What counts as a case, how records are read, and the series that result. It imports nothing heavy."""
 
-import re
-from collections.abc import Mapping
-from dataclasses import dataclass, fields
-from functools import cached_property
-from importlib.resources import as_file, files
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import date
+from typing import Annotated, ClassVar
 
 from longcast._core.caller import option
 from longcast._core.errors import InputError
-from longcast._core.tables import Column, Schema, Table, TableSource
+from longcast._core.options import MAIN, Option, ParseOptions, PeriodName
+
+PANDEMIC = date(2019, 1, 1)  # nothing about COVID-19 can be dated earlier
+MAX_DAYS = 3650
 
 ENCOUNTERS = ("pasc_encounters", "covid_encounters", "cli_encounters")
-CODES = Schema("codes", (Column("group"), Column("code")))
-MAX_DAYS = 3650
-MAX_GROUPS = 100
-
-_ICD_10 = re.compile(r"[A-Z]\d[A-Z\d]{1,6}")
-# SNOMED CT and other numbered codes have no hierarchy in their digits, so they match only whole.
-_NUMBERED = re.compile(r"\d{6,}")
-_ANY_CODE = re.compile(r"([A-Z]\d|\d\d)[A-Z\d][A-Z\d.]*")
-_VOCABULARY = re.compile(r"\b(ICD[-_ ]?10([-_ ]?(CM|GM|AM|CA))?|SNOMED([-_ ]?CT)?)(?![A-Z\d])")
-_SPACED_DOT = re.compile(r"^\s*([A-Z]\d[A-Z\d])[\s.]+(?=\d[A-Z\d]{0,3}\s*$)")  # as in 'R00 2'
+PASC_CASES, UNLINKED = "first_u099", "first_u099_unlinked"
+SHORT_INFECTIONS, SHORT_CASES = "short_lookback_infections", "short_lookback_long_covid"
 
 
-@dataclass(frozen=True)
+def _days(text: str) -> Option:
+    return Option(text, "N", 0, MAX_DAYS)
+
+
+@dataclass(frozen=True, kw_only=True)
 class Definition:
-    """Days count from the infection, which is day 0. Both ends of a window are inside it."""
+    """The case definition. Days count from the infection, which is day 0, and a window holds both its ends."""
 
-    first_day: int = 28
-    last_day: int = 364
-    lookback_days: int = 365
-    episode_days: int = 90
-    category_length: int = 3
-    hospital_days: int = 14
-    inpatient_encounters: bool = False
+    heading: ClassVar[str] = "The case definition"
+
+    first_day: Annotated[int, _days("A diagnosis counts from this day after infection.")] = 28
+    last_day: Annotated[int, _days("A diagnosis counts up to this day after infection.")] = 364
+    lookback_days: Annotated[int, _days("A diagnosis this long before infection is not new.")] = 365
+    episode_days: Annotated[int, _days("Positive results this close are one infection.")] = 90
+    category_length: Annotated[
+        int, Option("Codes that share this many characters are the same diagnosis.", "N", 1, MAX_DAYS)
+    ] = 3
+    hospital_days: Annotated[int, _days("In OMOP, an admission this soon after is for COVID-19.")] = 14
+    inpatient_encounters: Annotated[
+        bool, Option("Count inpatient encounters as well as outpatient ones.")
+    ] = False
 
     def __post_init__(self) -> None:
-        for name in (field.name for field in fields(self) if field.type is int):
-            value, least = getattr(self, name), int(name == "category_length")
-            if not isinstance(value, int) or not least <= value <= MAX_DAYS:
-                raise InputError(
-                    f"{option(name)} is {value!r}. Give a whole number from {least} to {MAX_DAYS}."
-                )
         if self.first_day > self.last_day:
             raise InputError(
                 f"{option('first_day')} ({self.first_day}) comes after {option('last_day')} ({self.last_day}). "
@@ -49,97 +47,21 @@ class Definition:
             )
 
 
-def plain_code(code: str) -> str:
-    """'u09.9 ' as 'U099'."""
-    return re.sub(r"[.\s]", "", code).upper()
+@dataclass(frozen=True, kw_only=True)
+class RecordsOptions(Definition, ParseOptions):
+    """How to read and count records."""
 
+    heading = "Reading the records"
 
-def codes_in(cell: str) -> list[str]:
-    """The plain codes in a cell like 'I10; ICD10CM:R00.2 Palpitations'. With none, its plain text."""
-    text = _SPACED_DOT.sub(r"\1.", _VOCABULARY.sub(" ", cell.upper()))
-    parts = [
-        words for part in re.split(r"[,;|/\n]", text) if (words := re.findall(r"[A-Z\d][A-Z\d.]*", part))
-    ]
-    # Another vocabulary's codes, as in 'ICPC2:R06', only look like ours.
-    if not parts or not _ANY_CODE.fullmatch(parts[0][0]):
-        return [plain_code(cell)]
-    codes: list[str] = []
-    for words in parts:
-        described = not all(map(_ANY_CODE.fullmatch, words))
-        # Inside a description only a dot tells a code from 'vitamin B12'.
-        dotted = (word for word in words[1:] if re.match(r"[A-Z]\d\w\.\w", word))
-        codes += filter(_ANY_CODE.fullmatch, [words[0], *dotted] if described else words)
-    return list(dict.fromkeys(map(plain_code, codes)))
-
-
-def is_icd_10(code: str) -> bool:
-    return bool(_ICD_10.fullmatch(code))
-
-
-def slug(text: str) -> str:
-    """'Mental Health' as 'mental_health': fit to stand between the dots of a column's name."""
-    signs = {"<": " under ", ">": " over ", "+": " plus "}
-    return re.sub(r"[\W_]+", "_", text.casefold().translate(str.maketrans(signs))).strip("_")
-
-
-@dataclass(frozen=True)
-class CodeList:
-    """Plain codes. Each stands for itself and all below it."""
-
-    diagnoses: Mapping[str, str]  # code to diagnostic group
-    encounters: Mapping[str, frozenset[str]]  # series to codes
-    built_in: bool  # whether the diagnostic groups are ours
-
-    @cached_property
-    def groups(self) -> list[str]:
-        return sorted(set(self.diagnoses.values()))
-
-    def group(self, code: str) -> str | None:
-        """The group of the most specific listed code that covers this one."""
-        return next((self.diagnoses[stem] for stem in _stems(code) if stem in self.diagnoses), None)
-
-    def is_encounter(self, code: str, series: str) -> bool:
-        return not self.encounters[series].isdisjoint(_stems(code))
-
-    def is_listed(self, code: str) -> bool:
-        return self.group(code) is not None or any(self.is_encounter(code, series) for series in ENCOUNTERS)
-
-
-def _stems(code: str) -> list[str]:
-    return [code] if _NUMBERED.fullmatch(code) else [code[:length] for length in range(len(code), 0, -1)]
-
-
-def category(code: str, length: int) -> str:
-    """What two codes share when they are the same diagnosis."""
-    return code if _NUMBERED.fullmatch(code) else code[:length]
-
-
-def read_codes(source: TableSource | None = None) -> CodeList:
-    """The built-in lists, with those that `source` gives in their place."""
-    with as_file(files("longcast._cohort") / "default_codes.csv") as path:
-        diagnoses, encounters = _lists(path)
-    own_diagnoses, own_encounters = ({}, {}) if source is None else _lists(source)
-    return CodeList(own_diagnoses or diagnoses, encounters | own_encounters, built_in=not own_diagnoses)
-
-
-def _lists(source: TableSource) -> tuple[dict[str, str], dict[str, frozenset[str]]]:
-    table = Table(source, CODES)
-    diagnoses: dict[str, str] = {}
-    encounters: dict[str, set[str]] = {}
-    for row, written_group, written_code in table.read()[["group", "code"]].itertuples():
-        place = f"{table.name}, row {row}"
-        group, code = slug(written_group), plain_code(re.sub(r"(?i)(\.x+|[*%])$", "", written_code))
-        if not group:
-            raise InputError(f"{place}: the group '{written_group}' has no letter or digit. Name it.")
-        if not re.fullmatch(r"[A-Z\d]+", code):
-            raise InputError(
-                f"{place}: '{written_code}' is not one code. Give each code a row, like F32 or R06.02; "
-                "it matches all the codes below it."
-            )
-        if group in ENCOUNTERS:
-            encounters.setdefault(group, set()).add(code)
-        elif diagnoses.setdefault(code, group) != group:
-            raise InputError(f"{place}: {written_code} is in both {diagnoses[code]} and {group}. Keep one.")
-    if len(set(diagnoses.values())) > MAX_GROUPS:
-        raise InputError(f"{table.name} has over {MAX_GROUPS} groups, the limit. Merge some.")
-    return diagnoses, {series: frozenset(codes) for series, codes in encounters.items()}
+    period: Annotated[PeriodName, Option("The period to count by.", heading=MAIN)] = "month"
+    by: Annotated[Sequence[str], Option("Also count infections by this column.", "COLUMN", heading=MAIN)] = ()
+    location: Annotated[str | None, Option("The people's column of places, if not 'location'.", "COLUMN")] = (
+        None
+    )
+    through: Annotated[str | date | None, Option("The last day that the records cover in full.", "DATE")] = (
+        None
+    )
+    max_rejected: Annotated[
+        float, Option("Stop if more than this share of a table is faulty.", "X", 0, 1)
+    ] = 0.02
+    schema: Annotated[str | None, Option("The database schema that holds the tables.", "NAME")] = None

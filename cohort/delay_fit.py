@@ -16,8 +16,8 @@ from longcast._core.calendar import DAYS_PER_MONTH
 from longcast._core.delay import Delay, Intervals, StratumDelay
 from longcast._core.errors import FitError
 
-FEWEST_CASES = 5
-FEWEST_FOR_OWN_DELAY = 100
+MIN_CASES = 5
+MIN_FOR_OWN_DELAY = 100
 Z = 1.959964  # 95%
 # Of the log shape, the log scale in months, and the share's log odds.
 BOUNDS = np.array([np.log([0.05, 20]), np.log([0.02, 1000]), [-20, 20]])
@@ -91,8 +91,8 @@ def _standard_errors(follow_up: FollowUp, point: np.ndarray) -> np.ndarray:
 
 
 def fit(follow_up: FollowUp, start: Estimate | None = None) -> Estimate:
-    if follow_up.cases < FEWEST_CASES or np.count_nonzero(follow_up.diagnosed) < 3:
-        raise FitError(f"it needs {FEWEST_CASES} cases or more, with at least 3 different delays")
+    if follow_up.cases < MIN_CASES or np.count_nonzero(follow_up.diagnosed) < 3:
+        raise FitError(f"it needs {MIN_CASES} cases or more, with at least 3 different delays")
     if start is None:
         seen = np.average(follow_up.edges[1:], weights=follow_up.diagnosed)
         start = Estimate(1.2, float(seen), float(np.nanmax(follow_up.observed())), {})
@@ -140,7 +140,7 @@ def fit_share(follow_up: FollowUp, overall: Estimate) -> Estimate:
 
 def _fit_stratum(follow_up: FollowUp, overall: Estimate) -> Estimate:
     # A delay of its own must not rest on a few cases, or on guessing the end of the window.
-    if min(follow_up.cases, follow_up.at_risk[-1]) >= FEWEST_FOR_OWN_DELAY:
+    if min(follow_up.cases, follow_up.at_risk[-1]) >= MIN_FOR_OWN_DELAY:
         try:
             return fit(follow_up, overall)
         except FitError:

@@ -49,7 +49,7 @@ def flag(cells: Value) -> IntegerValue:
     """1, 0 or null."""
     if cells.type().is_boolean():
         return cells.cast("int32")
-    yes, no = ([parsing for parsing, means in FLAGS.items() if means is value] for value in (True, False))
+    yes, no = ([spelling for spelling, means in FLAGS.items() if means is value] for value in (True, False))
     return ibis.cases((word(cells).isin(yes), 1), (word(cells).isin(no), 0)).cast("int32")
 
 

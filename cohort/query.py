@@ -1,6 +1,6 @@
 """The case definition, written once for every engine. Dates become day numbers at the start."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import ibis
@@ -8,10 +8,10 @@ import pandas as pd
 from ibis import Table, _
 
 from longcast._cohort import expressions
-from longcast._cohort.audit import PANDEMIC
+from longcast._cohort.codes import CodeList, category, is_icd_10
 from longcast._cohort.coverage import Coverage
-from longcast._cohort.definition import ENCOUNTERS, CodeList, Definition, category, is_icd_10
-from longcast._cohort.gaps import DIAGNOSES, between_holes
+from longcast._cohort.definition import ENCOUNTERS, PANDEMIC, Definition
+from longcast._cohort.gaps import DIAGNOSES, Gap, between_gaps
 from longcast._cohort.records import factor_column
 from longcast._cohort.strata import AGE_GROUPS
 
@@ -37,22 +37,24 @@ def classify(distinct: pd.DataFrame, rule: Rule) -> pd.DataFrame:
     """
     distinct = distinct.explode("meaning").reset_index(names="cell")
     codes, meanings = rule.codes, distinct["meaning"]
-    group = meanings.map(codes.group).map({name: at for at, name in enumerate(codes.groups)})
+    group = meanings.map(codes.group).map({name: i for i, name in enumerate(codes.groups)})
     categories = meanings.map(lambda code: category(code, rule.definition.category_length))
-    listed = {name: at for at, name in enumerate(sorted(set(categories[group.notna()])))}
+    listed = {name: i for i, name in enumerate(sorted(set(categories[group.notna()])))}
     classified = distinct.assign(
         group=group.fillna(-1).astype("int16"),
         category=categories.map(listed).fillna(-1).astype("int32"),
         **{series: [codes.is_encounter(code, series) for code in meanings] for series in ENCOUNTERS},
     )
+    matters, is_icd = (
+        (classified["category"] >= 0) | classified[list(ENCOUNTERS)].any(axis=1),
+        meanings.map(is_icd_10),
+    )
     # A misdated U09.9 is dropped, and the rest of its row is not.
-    use = 4 * matters(classified) - 2 * classified["pasc_encounters"] + meanings.map(is_icd_10)
+    use = 4 * matters - 2 * classified["pasc_encounters"] + is_icd
     leads = classified.index.isin(use.groupby(classified["cell"]).idxmax())
-    return classified.assign(leads=leads, rows=classified["rows"] * leads)
-
-
-def matters(classified: pd.DataFrame) -> pd.Series:
-    return (classified["category"] >= 0) | classified[list(ENCOUNTERS)].any(axis=1)
+    return classified.assign(
+        matters=matters, uncoded=~matters & ~is_icd, leads=leads, rows=classified["rows"] * leads
+    )
 
 
 def listed_diagnoses(diagnoses: Table, classified: pd.DataFrame) -> Table:
@@ -60,7 +62,7 @@ def listed_diagnoses(diagnoses: Table, classified: pd.DataFrame) -> Table:
     keys = [name for name in diagnoses.columns if name in classified.columns]
     kinds = {"group": "int16", "category": "int32", **dict.fromkeys([*ENCOUNTERS, "leads"], "boolean")}
     schema = {**{key: diagnoses[key].type().copy(nullable=True) for key in keys}, **kinds}
-    lookup = ibis.memtable(classified.loc[matters(classified), list(schema)], schema=schema)
+    lookup = ibis.memtable(classified.loc[classified["matters"], list(schema)], schema=schema)
     rows = diagnoses.join(lookup, keys).select(
         "person_id", *kinds, day=expressions.day_numbers(_.date), inpatient=_.inpatient.fill_null(False)
     )
@@ -104,20 +106,21 @@ def infections(
     locations: Mapping[str, str],
     definition: Definition,
     coverage: Coverage,
+    gaps: Sequence[Gap],
     last_day: int,
 ) -> Table:
     """Each of the `episodes` with its factors, the days of history before it, and how long it was watched.
 
     `watched` ends with the window, the data or the enrolment. `followed` also ends where a
-    reinfection's window opens, or at a hole in the diagnoses, and `history` begins after one.
+    reinfection's window opens, or at a gap in the diagnoses, and `history` begins after one.
     An infection that is not `enrolled` lacks its person's location and factors.
     """
     spells = enrolment.rename(enrolled_id="person_id")
     inside = rows.day.between(spells.start.fill_null(0), spells.end.fill_null(rows.day))
     rows = rows.left_join(spells, [rows.person_id == spells.enrolled_id, inside])
-    if holes := [hole for hole in coverage.holes if hole.table == DIAGNOSES]:
-        stretches = ibis.memtable(between_holes(holes, locations))
-        opens = (rows.day + definition.first_day).between(stretches.resumed, stretches.next_hole_ends)
+    if gaps := [gap for gap in gaps if gap.table == DIAGNOSES]:
+        stretches = ibis.memtable(between_gaps(gaps, locations))
+        opens = (rows.day + definition.first_day).between(stretches.resumed, stretches.next_gap_ends)
         rows = rows.left_join(stretches, [rows.location.fill_null("") == stretches.written, opens])
     start = rows.start.fill_null(coverage.first)
     history = rows.day - (ibis.greatest(start, coverage.first) if coverage.busy else start)
@@ -127,10 +130,10 @@ def infections(
     if coverage.begins_late:
         # A window that opened before the diagnoses begin was not followed from its start.
         followed = (rows.day + definition.first_day >= coverage.first).ifelse(followed, -1)
-    if holes:
+    if gaps:
         followed = ibis.least(followed, (rows.unbroken_until - rows.day).fill_null(followed))
-        since_hole = (rows.day > rows.unbroken_until).ifelse(0, rows.day - rows.resumed)
-        history = ibis.least(history, since_hole.fill_null(history))
+        since_gap = (rows.day > rows.unbroken_until).ifelse(0, rows.day - rows.resumed)
+        history = ibis.least(history, since_gap.fill_null(history))
     derived = {"reinfection": rows.previous_day.notnull().cast("int32")}
     if "born" in rows.columns:
         age = (expressions.digits(rows.date) - rows.born) // 10_000

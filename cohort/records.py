@@ -9,8 +9,8 @@ from ibis import Table
 from ibis.expr.types import Value
 
 from longcast._cohort import expressions
-from longcast._cohort.audit import Audit
-from longcast._cohort.definition import codes_in, slug
+from longcast._cohort.codes import codes_in, slug
+from longcast._cohort.row_accounting import Audit
 from longcast._cohort.stores import RawTable
 from longcast._core.caller import option
 from longcast._core.errors import InputError, listing, suggestion
@@ -23,7 +23,7 @@ RESULTS = ("result", "test_result", "lab_result")
 INPATIENT = r"^(in[-_ ]?patient|ip$|i$|hospital$|hospitali[sz]|admission|admitted|icu$)"
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Records:
     people: Table  # person_id, location, and any of `born` (as `expressions.digits`) and the factors
     enrolment: Table  # `people` with a row a spell: start and end, day numbers or null, never overlapping

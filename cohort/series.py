@@ -9,7 +9,15 @@ import numpy as np
 import pandas as pd
 from ibis import Deferred, Table, _
 
-from longcast._cohort.definition import ENCOUNTERS, Definition, slug
+from longcast._cohort.codes import slug
+from longcast._cohort.definition import (
+    ENCOUNTERS,
+    PASC_CASES,
+    SHORT_CASES,
+    SHORT_INFECTIONS,
+    UNLINKED,
+    Definition,
+)
 from longcast._cohort.delay_fit import FollowUp
 from longcast._cohort.query import Rule, factors_of
 from longcast._cohort.records import factor_column
@@ -19,8 +27,6 @@ from longcast._core.caller import option
 from longcast._core.counts.places import place_key
 from longcast._core.errors import InputError
 
-PASC_CASES, UNLINKED = "first_u099", "first_u099_unlinked"
-SHORT_INFECTIONS, SHORT_CASES = "short_lookback_infections", "short_lookback_long_covid"
 MAX_LOCATIONS = 5_000
 
 
@@ -94,7 +100,7 @@ def _by_stratum(infections: Table, *keys: str) -> pd.DataFrame:
     strata = levels.group_by(*keys, "factor", level=_.level.fill_null(""))
     fetched = strata.aggregate(infections=_.infections.sum()).to_pandas()
     spellings = fetched[["factor", "level"]].drop_duplicates()
-    spellings["named"] = [level_name(*parsing) for parsing in spellings.itertuples(index=False)]
+    spellings["named"] = [level_name(*spelling) for spelling in spellings.itertuples(index=False)]
     for factor, levels in spellings.groupby("factor")["named"].nunique().items():
         if levels > MAX_LEVELS:
             raise InputError(
@@ -123,7 +129,7 @@ def count_series(
         return rows.join(people.select("person_id", "location"), "person_id")
 
     every, short = _.count(), _.count(where=_.history < rule.definition.lookback_days)
-    groups = {f"long_covid.{name}": _.count(where=_.group == at) for at, name in enumerate(rule.codes.groups)}
+    groups = {f"long_covid.{name}": _.count(where=_.group == i) for i, name in enumerate(rule.codes.groups)}
     cases = outcomes.filter(_.gap.notnull()).mutate(day=_.day + _.gap)
     by_stratum = _by_stratum(grid.placed(counted), "location", "period")
     strata = _strata(by_stratum)

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable
 
-from longcast._cohort.definition import slug
+from longcast._cohort.codes import slug
 from longcast._core.tables.numbers import BLANK_MARKS, FLAGS
 
 UNKNOWN = "unknown"
@@ -17,7 +17,7 @@ AGE_GROUPS = {
     "45_plus": (45, 125),
 }
 _YES_OR_NO = {
-    level: "|".join(slug(parsing) for parsing, means in FLAGS.items() if means is value)
+    level: "|".join(slug(spelling) for spelling, means in FLAGS.items() if means is value)
     for level, value in {"no": False, "yes": True}.items()
 }
 _NOT_HISPANIC = "(no[nt]_hispanic_|nh_)?({})(_no[nt]_hispanic|_nh)?"

@@ -10,11 +10,12 @@ from ibis import Table, _
 from ibis.expr.types import BooleanValue, Value
 
 from longcast._cohort import expressions
-from longcast._cohort.audit import PANDEMIC, Audit
-from longcast._cohort.definition import slug
+from longcast._cohort.codes import slug
+from longcast._cohort.definition import PANDEMIC
 from longcast._cohort.omop.vocabulary import CONDITION_KEYS, SPECIMEN_COLLECTION, Vocabulary
 from longcast._cohort.query import Rule
 from longcast._cohort.records import Records, distinct_codes, factor_column, named_column
+from longcast._cohort.row_accounting import Audit
 from longcast._cohort.stores import RawTable
 from longcast._cohort.strata import LEVELS
 from longcast._core.caller import option

@@ -8,8 +8,8 @@ import pandas as pd
 from ibis import Table, _
 
 from longcast._cohort import expressions
-from longcast._cohort.definition import CodeList, codes_in, is_icd_10, plain_code
-from longcast._cohort.stores import Store
+from longcast._cohort.codes import CodeList, codes_in, is_icd_10, plain_code
+from longcast._cohort.stores import RecordStore
 
 COVID_19, POST_COVID, SPECIMEN_COLLECTION, SARS_COV_2_TESTS = 37311061, 705076, 704057, 756055
 FIXED_CODES = {COVID_19: "U071", POST_COVID: "U099"}
@@ -26,7 +26,7 @@ def _ids(values: Iterable[int], name: str) -> Table:
 
 
 class Vocabulary:
-    def __init__(self, store: Store) -> None:
+    def __init__(self, store: RecordStore) -> None:
         self.store = store
 
     def _table(self, name: str, numbers: dict[str, str], texts: dict[str, str]) -> Table:

@@ -8,20 +8,20 @@ from typing import TypeAlias
 
 from ibis import BaseBackend
 
-from longcast._cohort.stores.base import FINGERPRINT, RawTable, Store
+from longcast._cohort.stores.base import FINGERPRINT, RawTable, RecordStore
 from longcast._cohort.stores.databases import DatabaseStore, connect, is_address, without_password
 from longcast._cohort.stores.files import file_store
 from longcast._core.caller import option
 from longcast._core.errors import InputError
 from longcast._core.tables import TableSource
 
-__all__ = ["FINGERPRINT", "RawTable", "RecordsSource", "Store", "open_store", "without_password"]
+__all__ = ["FINGERPRINT", "RawTable", "RecordStore", "RecordsSource", "open_store", "without_password"]
 
 RecordsSource: TypeAlias = str | os.PathLike[str] | Mapping[str, TableSource] | BaseBackend
 
 
 @contextmanager
-def open_store(records: RecordsSource, schema: str | None = None) -> Iterator[Store]:
+def open_store(records: RecordsSource, schema: str | None = None) -> Iterator[RecordStore]:
     if isinstance(records, BaseBackend):
         with DatabaseStore(records, "the database", schema) as store:
             yield store

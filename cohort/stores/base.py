@@ -29,7 +29,7 @@ class RawTable:
         return replace(self, rows=self.rows.filter(condition))
 
 
-class Store(ExitStack, ABC):
+class RecordStore(ExitStack, ABC):
     """Closing it drops whatever it kept."""
 
     def __init__(self, backend: BaseBackend, name: str) -> None:

@@ -13,7 +13,7 @@ import duckdb
 import ibis
 from ibis import BaseBackend, Table
 
-from longcast._cohort.stores.base import RawTable, Store, locate
+from longcast._cohort.stores.base import RawTable, RecordStore, locate
 from longcast._core.errors import InputError, require
 from longcast._core.tables.schema import header_key
 
@@ -67,7 +67,7 @@ def without_password(records: str) -> str:
     return _Address.parse(records).shown if is_address(records) else records
 
 
-class DatabaseStore(Store):
+class DatabaseStore(RecordStore):
     def __init__(self, backend: BaseBackend, name: str, schema: str | None) -> None:
         super().__init__(backend, f"{name}, schema {schema}" if schema else name)
         self.schema = schema
@@ -136,7 +136,7 @@ class _SparkFolder(DatabaseStore):
 
 
 @contextmanager
-def connect(url: str, schema: str | None) -> Iterator[Store]:
+def connect(url: str, schema: str | None) -> Iterator[RecordStore]:
     address = _Address.parse(url)
     if address.scheme not in _ENGINES:
         raise InputError(f"The records are neither a folder nor a URL that Longcast knows. Use {FORMS}.")
@@ -159,7 +159,7 @@ def connect(url: str, schema: str | None) -> Iterator[Store]:
 
 def _postgres(
     address: _Address, schema: str | None, closing: ExitStack, errors: list[type[Exception]]
-) -> Store:
+) -> RecordStore:
     psycopg = require("psycopg", extra="postgres")
     errors.append(psycopg.Error)
     login = {"user": address.user, "password": address.password}
@@ -169,7 +169,9 @@ def _postgres(
     return DatabaseStore(ibis.postgres.from_connection(connection), address.shown, schema)
 
 
-def _spark(address: _Address, schema: str | None, closing: ExitStack, errors: list[type[Exception]]) -> Store:
+def _spark(
+    address: _Address, schema: str | None, closing: ExitStack, errors: list[type[Exception]]
+) -> RecordStore:
     spark = require("pyspark.sql", extra="spark").SparkSession
     errors += [
         require("pyspark.errors", "spark").PySparkException,
@@ -196,13 +198,13 @@ def _spark(address: _Address, schema: str | None, closing: ExitStack, errors: li
 
 def _duckdb(
     address: _Address, schema: str | None, closing: ExitStack, errors: list[type[Exception]]
-) -> Store:
+) -> RecordStore:
     errors.append(duckdb.Error)
     connection = closing.enter_context(duckdb.connect(address.place, read_only=True))
     return DatabaseStore(ibis.duckdb.from_connection(connection), address.shown, schema)
 
 
-_ENGINES: dict[str, Callable[[_Address, str | None, ExitStack, list[type[Exception]]], Store]] = {
+_ENGINES: dict[str, Callable[[_Address, str | None, ExitStack, list[type[Exception]]], RecordStore]] = {
     **dict.fromkeys(["postgresql", "postgres"], _postgres),
     **dict.fromkeys(["spark", "pyspark"], _spark),
     "duckdb": _duckdb,

@@ -19,7 +19,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from longcast._cohort.stores.base import FINGERPRINT, RawTable, Store, locate
+from longcast._cohort.stores.base import FINGERPRINT, RawTable, RecordStore, locate
 from longcast._core.errors import InputError
 from longcast._core.tables import ROW, Column, Rejects, Schema, Table, TableSource, find_table
 from longcast._core.tables.schema import header_key
@@ -30,7 +30,7 @@ MEMORY_LIMIT = "2GB"
 
 
 @contextmanager
-def file_store(tables: Path | Mapping[str, TableSource]) -> Iterator[Store]:
+def file_store(tables: Path | Mapping[str, TableSource]) -> Iterator[RecordStore]:
     if isinstance(tables, Path) and tables.is_file():
         raise InputError(f"{tables} is a file. Name the folder that holds people, infections and diagnoses.")
     with tempfile.TemporaryDirectory(prefix="longcast-") as scratch:
@@ -51,7 +51,7 @@ def file_store(tables: Path | Mapping[str, TableSource]) -> Iterator[Store]:
                     ) from error
 
 
-class _FileStore(Store):
+class _FileStore(RecordStore):
     def __init__(
         self, connection: duckdb.DuckDBPyConnection, tables: Path | Mapping[str, TableSource], scratch: Path
     ) -> None:

@@ -23,7 +23,7 @@ Intervals = Mapping[str, tuple[float, float]]  # 95%, for any of shape, scale an
 
 
 def lag_weights(cdf: Callable[[np.ndarray], np.ndarray], lags: int) -> np.ndarray:
-    """The chance of each lag from 0 to `lags`, for infections spread evenly inside their period.
+    """Return the chance of each lag from 0 to `lags`, for infections spread evenly inside their period.
 
     `cdf` takes a delay in periods. The weights are rescaled to sum to 1.
     """
@@ -57,7 +57,7 @@ class Delay:
     stratum_delays: Mapping[str, Mapping[str, StratumDelay]] = field(default_factory=dict)  # as `strata`
 
     def cdf(self, months: np.ndarray) -> np.ndarray:
-        """The chance that a diagnosis has come by then, given that it comes within the window."""
+        """Return the chance that a diagnosis has come by then, given that it comes within the window."""
 
         def survival(time: np.ndarray | float) -> np.ndarray:
             return np.exp(-np.power(time / self.scale, self.shape))
@@ -81,8 +81,8 @@ def write_delay(delay: Delay, path: Path) -> None:
 
 
 def read_delay(path: str | os.PathLike[str]) -> Delay:
-    """A delay.json that `longcast cohort` wrote, or one written by hand in the same form."""
-    from pydantic import TypeAdapter, ValidationError
+    """Read a delay.json that `longcast cohort` wrote, or one written by hand in the same form."""
+    from longcast._core.validation import validated  # pydantic is slow to import
 
     remedy = "Correct it, or use the delay.json that `longcast cohort` writes."
     try:
@@ -107,12 +107,7 @@ def read_delay(path: str | os.PathLike[str]) -> Delay:
     known = [known.name for known in fields(Delay)]
     if unknown := next((key for key in content if key not in known), None):
         raise InputError(f"{path}: a delay has no '{unknown}'.{suggestion(unknown, known)} {remedy}")
-    try:
-        delay = TypeAdapter(Delay).validate_python(content)
-    except ValidationError as error:
-        fault = error.errors()[0]
-        place = ".".join(map(str, fault["loc"]))
-        raise InputError(f"{path}, '{place}': {fault['msg'].lower()}. {remedy}") from error
+    delay: Delay = validated(Delay, content, str(path), remedy)
     if broken := _broken_rule(delay):
         raise InputError(f"{path}: {broken}. {remedy}")
     return delay

@@ -1,101 +1,114 @@
-"""Health records in; a counts table, a fitted delay and a report out."""
+"""`longcast.cohort`: health records in; a counts table, a fitted delay and a report out."""
 
 from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from datetime import date
 from importlib import import_module
 from pathlib import Path
-from typing import get_args
 
 import pandas as pd
+from ibis import BaseBackend  # noqa: F401 - the options name it without importing it
 
-from longcast._cohort.audit import MAX_REJECTED
-from longcast._cohort.build import Options, build_cohort
-from longcast._cohort.definition import Definition, read_codes
-from longcast._cohort.query import Rule
-from longcast._cohort.result import Cohort
-from longcast._cohort.stores import RecordsSource, without_password
+from longcast._cohort.build import Cohort, build_cohort
+from longcast._cohort.codes import read_codes
 from longcast._core.calendar import period_name
 from longcast._core.caller import option
 from longcast._core.delay import Delay, write_delay
 from longcast._core.errors import InputError
-from longcast._core.options import DateOrder, DecimalMark, ParseOptions, PeriodName
-from longcast._core.tables import TableSource
-from longcast._core.tables.dates import option_date, option_last_day
-from longcast.output.folder import PathLike, output_folder, write_csv
+from longcast._core.tables.dates import option_date
+from longcast.api.result import Result
+from longcast.api.signature import takes
+from longcast.options.cohort import CohortOptions
+from longcast.options.common import PathLike
 from longcast.reports.cohort.report import cohort_report
-from longcast.reports.page import Report
-
-__all__ = ["CohortResult", "cohort", "without_password"]
+from longcast.reports.page import Report, Section
 
 TEST_PERIODS = {"month": 6, "week": 26}
 
 
-@dataclass(frozen=True)
-class CohortResult:
-    counts: pd.DataFrame = field(repr=False)
-    delay: Delay | None = field(repr=False)  # None if there are too few cases; `problems` then says so
-    exclusions: pd.DataFrame = field(repr=False)  # what became of each table's rows
-    rejected: pd.DataFrame = field(repr=False)  # the file, row and reason of the faulty ones
-    report: Report = field(repr=False)
-    simulated: bool
-    notes: list[str]
-    problems: list[str]  # what could not be produced
+@dataclass(kw_only=True, eq=False, repr=False)
+class CohortResult(Result):
+    """Counts and a delay. Give it to `forecast` as the counts, and as `delay`."""
+
+    table_names = ("counts", "exclusions", "rejected")
+
+    cohort: Cohort
+    test_from: pd.Period
+
+    @property
+    def counts(self) -> pd.DataFrame:
+        return self.cohort.counts
+
+    @property
+    def delay(self) -> Delay | None:
+        """None if there are too few cases; `problems` then says so."""
+        return self.cohort.delay
+
+    @property
+    def simulated(self) -> bool:
+        return self.cohort.simulated
+
+    @property
+    def exclusions(self) -> pd.DataFrame:
+        """What became of each table's rows."""
+        rows = [(tally.table, tally.reason, tally.count) for tally in self.cohort.tallies]
+        return pd.DataFrame(rows, columns=["table", "reason", "rows"])
+
+    @property
+    def rejected(self) -> pd.DataFrame:
+        """The file, row and reason of the faulty rows."""
+        rows = [(tally.file, row, tally.reason) for tally in self.cohort.tallies for row in tally.rows]
+        return pd.DataFrame(sorted(rows), columns=["file", "row", "reason"])
+
+    def make_report(self) -> Report:
+        return cohort_report(self.cohort, self.test_from)
+
+    def summary(self) -> Sequence[Section]:
+        return [Section(f"{self.headline}{', in simulated records' if self.simulated else ''}.", [])]
+
+    def as_input(self, name: str) -> object:
+        if name == "delay" and not self.delay:
+            raise InputError(
+                f"These records gave no delay. Leave out {option(name)} to use the published one."
+            )
+        return getattr(self, name) if name in ("counts", "delay") else super().as_input(name)
+
+    def write(self, out: PathLike) -> Path:
+        written = super().write(out)
+        if not self.delay:
+            # An earlier run's delay must not pass for this one's.
+            Path(out, "delay.json").unlink(missing_ok=True)
+        return written
+
+    def write_files(self, folder: Path) -> None:
+        super().write_files(folder)
+        (folder / "rejected.csv").chmod(0o600)
+        if self.delay:
+            write_delay(self.delay, folder / "delay.json")
 
 
-def cohort(
-    records: RecordsSource,
-    *,
-    out: PathLike | None = None,
-    codes: TableSource | None = None,
-    period: PeriodName = "month",
-    by: str | Sequence[str] = (),
-    location: str | None = None,
-    through: date | str | None = None,
-    test_from: date | str | None = None,
-    first_day: int = Definition.first_day,
-    last_day: int = Definition.last_day,
-    lookback_days: int = Definition.lookback_days,
-    episode_days: int = Definition.episode_days,
-    category_length: int = Definition.category_length,
-    hospital_days: int = Definition.hospital_days,
-    inpatient_encounters: bool = Definition.inpatient_encounters,
-    max_rejected: float = MAX_REJECTED,
-    schema: str | None = None,
-    date_order: DateOrder | None = None,
-    decimal: DecimalMark | None = None,
-) -> CohortResult:
+@takes(CohortOptions)
+def cohort(options: CohortOptions) -> CohortResult:
     """Count infections and new Long COVID cases in health records, and fit the delay between them.
 
-    `records` holds the tables `people`, `infections` and `diagnoses`, or OMOP CDM 5.4. It is a folder,
-    a mapping of table names to DataFrames or paths, a database URL, or an Ibis connection.
-    The other arguments are the options of `longcast cohort`. With `out`, this writes counts.csv,
-    delay.json, report.html, exclusions.csv and rejected.csv there.
+    `records` holds the tables `people`, `infections` and `diagnoses`, or OMOP CDM 5.4. It may also be a mapping
+    of table names to DataFrames or paths, or an Ibis connection. Files are written only under `out`, if given.
     """
-    if period not in get_args(PeriodName):
-        raise InputError(f"{option('period')} is '{period}'. Give month or week.")
-    definition = Definition(
-        first_day, last_day, lookback_days, episode_days, category_length, hospital_days, inpatient_encounters
-    )
-    test_day = option_date(test_from, "test_from") if test_from else None
-    options = Options(
-        Rule(definition, read_codes(codes)),
-        period,
-        option_last_day(through, "through") if through else None,
-        [by] if isinstance(by, str) else by,
-        location,
-        schema,
-        max_rejected,
-        ParseOptions(date_order=date_order, decimal=decimal),
-    )
+    records, codes = options.records, read_codes(options.codes)
+    test_day = option_date(options.test_from, "test_from") if options.test_from else None
     with ThreadPoolExecutor(1) as thread:
         # These take a second to import, which can pass while the engine works.
-        thread.map(import_module, ["scipy.optimize", *(["matplotlib.figure"] if out is not None else [])])
-        built = build_cohort(records, options)
-    result = _result(built, _first_test_period(built.periods, test_day))
-    if out is not None:
-        _write(result, Path(out), [codes, *(records.values() if isinstance(records, Mapping) else ())])
+        thread.map(import_module, ["scipy.optimize", *(["matplotlib.figure"] if options.out else [])])
+        built = build_cohort(records, codes, options)
+    result = CohortResult(
+        cohort=built,
+        test_from=_first_test_period(built.periods, test_day),
+        notices=built.notices,
+        inputs=[*options.files, *(records.values() if isinstance(records, Mapping) else ())],
+    )
+    if options.out:
+        result.write(options.out)
     return result
 
 
@@ -108,32 +121,3 @@ def _first_test_period(periods: pd.PeriodIndex, day: date | None) -> pd.Period:
             f"{periods[0].start_time.date()} to {periods[-1].end_time.date()}. Give a date between."
         )
     return first
-
-
-def _result(built: Cohort, test_from: pd.Period) -> CohortResult:
-    exclusions = [(tally.table, tally.reason, tally.count) for tally in built.tallies]
-    rejected = [(tally.file, row, tally.reason) for tally in built.tallies for row in tally.rows]
-    return CohortResult(
-        built.counts,
-        built.delay,
-        pd.DataFrame(exclusions, columns=["table", "reason", "rows"]),
-        pd.DataFrame(sorted(rejected), columns=["file", "row", "reason"]),
-        cohort_report(built, test_from),
-        built.simulated,
-        [*built.notes, *built.cautions],
-        built.problems,
-    )
-
-
-def _write(result: CohortResult, out: Path, inputs: Sequence[object]) -> None:
-    with output_folder(out, inputs=inputs) as folder:
-        write_csv(result.counts, folder / "counts.csv")
-        write_csv(result.exclusions, folder / "exclusions.csv")
-        write_csv(result.rejected, folder / "rejected.csv")
-        (folder / "rejected.csv").chmod(0o600)
-        result.report.write(folder / "report.html")
-        if result.delay:
-            write_delay(result.delay, folder / "delay.json")
-    if not result.delay:
-        # An earlier run's delay must not pass for this one's.
-        (out / "delay.json").unlink(missing_ok=True)

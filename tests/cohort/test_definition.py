@@ -1,7 +1,8 @@
 import pandas as pd
 import pytest
 
-from longcast._cohort.definition import Definition, codes_in, read_codes
+import longcast
+from longcast._cohort.codes import codes_in, read_codes
 from longcast._cohort.strata import level_name
 from longcast._core.errors import InputError
 
@@ -56,7 +57,7 @@ def test_a_cell_gives_all_its_codes_and_nothing_else(cell, codes):
 @pytest.mark.parametrize("windows", [{"first_day": 400}, {"lookback_days": -1}, {"category_length": 0}])
 def test_impossible_windows_are_refused(windows):
     with pytest.raises(InputError, match=next(iter(windows)).replace("_", "-")):
-        Definition(**windows)
+        longcast.cohort({}, **windows)
 
 
 @pytest.mark.parametrize(

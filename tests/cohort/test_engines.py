@@ -19,7 +19,7 @@ from longcast._core.errors import InputError
 
 @pytest.fixture(scope="module")
 def records(edgy_records):
-    """With text dates in two spellings, one fault of each kind, a negative result and a hole."""
+    """With text dates in two spellings, one fault of each kind, a negative result and a gap."""
     tables = edgy_records(seed=3)
     days = pd.date_range("2020-01-01", "2022-12-31")
     visits = pd.DataFrame({"person_id": "001", "date": days.date, "code": "Z23; R50.9 U07.1"})

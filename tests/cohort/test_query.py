@@ -7,9 +7,8 @@ import pandas as pd
 from hypothesis import Phase, example, given, settings
 from hypothesis import strategies as st
 
-from longcast._cohort.build import Options, build_cohort
-from longcast._cohort.definition import Definition, read_codes
-from longcast._cohort.query import Rule
+import longcast
+from longcast._cohort.definition import Definition
 
 GROUPS = {"F32": "mental_health", "F41": "mental_health", "R060": "respiratory", "I49": "cardiac"}
 GROUPS["G43"] = "neurological"
@@ -111,7 +110,11 @@ def by_loop(records, rule, period):
 @given(
     seed=st.integers(0, 1000),
     rule=st.builds(
-        Definition, st.integers(0, 90), st.integers(90, 400), st.integers(1, 730), st.integers(2, 120)
+        Definition,
+        first_day=st.integers(0, 90),
+        last_day=st.integers(90, 400),
+        lookback_days=st.integers(1, 730),
+        episode_days=st.integers(2, 120),
     ),
     period=st.sampled_from(["week", "month"]),
 )
@@ -120,7 +123,7 @@ def test_the_query_agrees_with_a_plain_loop(edgy_records, seed, rule, period):
     windows = (rule.first_day, rule.last_day, rule.lookback_days, rule.episode_days)
     records = edgy_records(seed, 300, *windows)
     shuffled = {name: table.sample(frac=1, random_state=seed) for name, table in records.items()}
-    built = build_cohort(shuffled, Options(Rule(rule, read_codes()), period, through=END))
+    built = longcast.cohort(shuffled, period=period, through=END, **vars(rule)).cohort
     counts, others = by_loop(records, rule, period)
 
     found = built.counts.set_index(["location", "date"]).stack()
@@ -145,7 +148,7 @@ def test_days_28_and_364_count_and_days_27_and_365_do_not():
             {"person_id": gaps, "date": infected + pd.to_timedelta(gaps, "D"), "code": "F32"}
         ),
     }
-    built = build_cohort(records, Options(Rule(Definition(), read_codes()), through=END))
+    built = longcast.cohort(records, through=END)
     cases = built.counts.groupby("location")["long_covid"].sum()
     assert cases.to_dict() == {"27": 0, "28": 1, "364": 1, "365": 0}
     assert built.delay is None and "No delay" in built.problems[0]

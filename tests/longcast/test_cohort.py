@@ -99,7 +99,7 @@ def test_untidy_files_give_the_clean_counts_and_their_faults_by_row(records, cle
         [1_501, "repeats an earlier row"],
     ]
     page = (tmp_path / "out/report.html").read_text()
-    assert "These records are simulated" in page and "not clinically validated" in page
+    assert "These data are simulated" in page and "not clinically validated" in page
     assert not re.search(r"P000|nobody;|<b>Ship", page)
 
 

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from longcast._cohort.delay_fit import FollowUp
     from longcast._core.delay import Delay
 
-MOST_BARS, CASES_PER_BAR = 24, 60
+MAX_BARS, CASES_PER_BAR = 24, 60
 
 
 def series_chart(dates: np.ndarray, lines: Mapping[str, np.ndarray], period: str) -> Chart:
@@ -26,8 +26,8 @@ def series_chart(dates: np.ndarray, lines: Mapping[str, np.ndarray], period: str
     def draw(figure: Figure) -> None:
         above, below = figure.subplots(2, sharex=True, height_ratios=(2, 3))
         colours = (charts.GREY, charts.BLUE, charts.ORANGE)
-        for at, (label, values) in enumerate(lines.items()):
-            (below if at else above).plot(dates, values, color=colours[at], label=label, marker=".", ms=3)
+        for i, (label, values) in enumerate(lines.items()):
+            (below if i else above).plot(dates, values, color=colours[i], label=label, marker=".", ms=3)
         above.set_title(next(iter(lines)))
         below.set_title("New Long COVID cases")
         below.legend(loc="upper left")
@@ -42,7 +42,7 @@ def series_chart(dates: np.ndarray, lines: Mapping[str, np.ndarray], period: str
 
 def delay_chart(follow_up: FollowUp, delay: Delay) -> Chart:
     days = len(follow_up.diagnosed)
-    bars = min(MOST_BARS, max(4, follow_up.cases // CASES_PER_BAR))
+    bars = min(MAX_BARS, max(4, follow_up.cases // CASES_PER_BAR))
     cuts = np.unique(np.linspace(0, days, bars + 1).round().astype(int))
     by_then = np.concatenate([[0], follow_up.observed()])
     hidden = hidden_parts(np.add.reduceat(follow_up.diagnosed, cuts[:-1]))

@@ -7,16 +7,16 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from longcast._cohort.audit import USED
-from longcast._cohort.result import Cohort
-from longcast._cohort.series import PASC_CASES, SHORT_INFECTIONS, UNLINKED
+from longcast._cohort.build import Cohort
+from longcast._cohort.definition import PASC_CASES, SHORT_INFECTIONS, UNLINKED
+from longcast._cohort.row_accounting import USED
 from longcast._core.calendar import period_label, period_name, span_label, table_dates
 from longcast._core.caller import option
 from longcast._core.delay import Delay, published_delay
 from longcast._core.errors import listing
 from longcast.reports.cohort.charts import delay_chart, series_chart
 from longcast.reports.cohort.masking import MASKED, SMALL, for_chart, hidden_parts, is_small, shown
-from longcast.reports.formatting import UNKNOWN, counted, fixed, percent, whole
+from longcast.reports.formatting import SIMULATED, UNKNOWN, capitalised, counted, fixed, percent, whole
 from longcast.reports.page import Block, Bullets, Fact, Facts, Folded, Report, Section, Table
 
 LABELS = {
@@ -78,9 +78,6 @@ class _Totals:
 
 def cohort_report(cohort: Cohort, test_from: pd.Period) -> Report:
     totals = _Totals(cohort, test_from)
-    simulated = (
-        ["These records are simulated. No figure here describes real people."] if cohort.simulated else []
-    )
     return Report(
         title="Long COVID cohort",
         headline=_headline(totals),
@@ -88,7 +85,7 @@ def cohort_report(cohort: Cohort, test_from: pd.Period) -> Report:
         f"{span_label(cohort.periods[0], cohort.periods[-1]).removeprefix('from ')}.".replace(
             "records ", "records, "
         ),
-        banners=[*simulated, *cohort.problems, *cohort.cautions],
+        banners=[*[SIMULATED] * cohort.simulated, *cohort.notices.banners],
         sections=[
             Section("", [Facts(list(_facts(totals)))]),
             Section("Infections and cases", list(_series(totals))),
@@ -215,7 +212,7 @@ def _characteristics(totals: _Totals) -> Table:
             for (level, count), *cells in zip(levels.items(), *columns, strict=True)
             if count or MASKED in cells
         ]
-        rows += [["" if at else _label(factor), *row] for at, row in enumerate(found)]
+        rows += [["" if i else _label(factor), *row] for i, row in enumerate(found)]
     spans = (
         f"{name}: infections {span_label(part.index[0], part.index[-1])}."
         for name, part in totals.stretches.items()
@@ -245,7 +242,7 @@ def _risks(totals: _Totals) -> Iterator[Block]:
             published = percent(published_delay().strata.get(factor, {}).get(level, np.nan))
             if masked or follow_up.at_risk[0]:
                 found.append([_label(level), *ours, published])
-        rows += [["" if at else _label(factor), *row] for at, row in enumerate(found)]
+        rows += [["" if i else _label(factor), *row] for i, row in enumerate(found)]
     yield Table(
         ["Factor", "Level", "Diagnosed", "95% interval", "Bova et al."],
         rows,
@@ -275,7 +272,7 @@ def _delay(totals: _Totals) -> Iterator[Block]:
 def _exclusions(totals: _Totals) -> Iterator[Block]:
     cohort, days = totals.cohort, totals.cohort.rule.definition.lookback_days
     rows = [
-        [_label(tally.table), tally.reason[0].upper() + tally.reason[1:], shown(tally.count)]
+        [_label(tally.table), capitalised(tally.reason), shown(tally.count)]
         for tally in cohort.tallies
         if tally.reason != USED
     ]

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 import longcast
-from longcast._cohort.gaps import find_holes
+from longcast._cohort.gaps import find_gaps
 
 
 @pytest.fixture(scope="module")
@@ -21,9 +21,7 @@ def whole(steady_records):
         ("infections", "2022-12-16", "2022-12-31", "AB", ["2022-12"]),
     ],
 )
-def test_a_hole_is_blank_and_does_not_bias_the_share(
-    steady_records, whole, table, first, last, sites, months
-):
+def test_a_gap_is_blank_and_does_not_bias_the_share(steady_records, whole, table, first, last, sites, months):
     rows = steady_records[table]
     lost = rows["date"].between(first, last) & ((rows["person_id"] % 2 == 1) | (sites == "AB"))
     result = longcast.cohort(steady_records | {table: rows[~lost]})
@@ -37,21 +35,21 @@ def test_a_hole_is_blank_and_does_not_bias_the_share(
     assert not whole.notes
 
 
-def test_the_look_back_begins_after_a_hole(steady_records):
+def test_the_look_back_begins_after_a_gap(steady_records):
     diagnoses = steady_records["diagnoses"].query("not '2021-05-01' <= date <= '2021-06-30'")
     counts = longcast.cohort(steady_records | {"diagnoses": diagnoses}).counts
     short = steady_records["infections"]["date"].between("2021-05-01", "2022-06-30")
     assert counts["short_lookback_infections"].sum() == short.sum()
 
 
-def holes_in(infections=(30,) * 400, diagnoses=(30,) * 400):
+def gaps_in(infections=(30,) * 400, diagnoses=(30,) * 400):
     daily = [pd.concat({"": pd.Series(rows)}, names=["location", "day"]) for rows in (infections, diagnoses)]
-    holes = find_holes(*(rows[rows > 0] for rows in daily), 399, 399)
-    return [(hole.table, hole.first, hole.last) for hole in holes]
+    gaps = find_gaps(*(rows[rows > 0] for rows in daily), 399, 399)
+    return [(gap.table, gap.first, gap.last) for gap in gaps]
 
 
-def test_a_stray_row_does_not_close_a_hole():
-    assert holes_in(diagnoses=[30] * 100 + [0] * 9 + [1] + [0] * 50 + [30] * 240) == [("diagnoses", 100, 159)]
+def test_a_stray_row_does_not_close_a_gap():
+    assert gaps_in(diagnoses=[30] * 100 + [0] * 9 + [1] + [0] * 50 + [30] * 240) == [("diagnoses", 100, 159)]
 
 
 @pytest.mark.parametrize(
@@ -66,5 +64,5 @@ def test_a_stray_row_does_not_close_a_hole():
     ],
     ids=["fade", "less testing", "closed intake", "holiday", "weekends", "batches"],
 )
-def test_an_ordinary_silence_is_no_hole(rows):
-    assert holes_in(**rows) == []
+def test_an_ordinary_silence_is_no_gap(rows):
+    assert gaps_in(**rows) == []

@@ -6,19 +6,20 @@ from datetime import date
 
 import ibis
 import pandas as pd
-from ibis import Table
+from ibis import Table, _
 from ibis.expr.types import BooleanValue, Value
 
 from longcast._cohort import expressions
-from longcast._cohort.stores import FINGERPRINT, RawTable, Store
+from longcast._cohort.definition import PANDEMIC
+from longcast._cohort.stores import FINGERPRINT, RawTable, RecordStore
 from longcast._core.caller import option
 from longcast._core.errors import InputError, listing
 from longcast._core.options import ParseOptions
 from longcast._core.tables import ROW
 
-MAX_REJECTED = 0.02
-MOST_ROWS_LISTED = 10_000
-PANDEMIC = date(2019, 1, 1)  # nothing about COVID-19 can be dated earlier
+MAX_ROWS_LISTED = 10_000
+NOT_ENROLLED = "outside the person's enrolment"
+TOO_LATE = "after the last complete period"
 REPEATED = "repeats an earlier row"
 USED = "used"
 
@@ -40,11 +41,9 @@ class Tally:
 
 
 class Audit:
-    def __init__(self, store: Store, parsing: ParseOptions, max_rejected: float = MAX_REJECTED) -> None:
-        if not 0 <= max_rejected <= 1:
-            raise InputError(
-                f"{option('max_rejected')} is {max_rejected}. Give a share from 0 to 1, like 0.05 for 5%."
-            )
+    """Checks the tables of a store, and keeps the tally of their rows."""
+
+    def __init__(self, store: RecordStore, parsing: ParseOptions, max_rejected: float) -> None:
         self.store = store
         self.parsing = parsing
         self.max_rejected = max_rejected
@@ -55,7 +54,7 @@ class Audit:
             self.tallies.append(Tally(table, reason, int(count)))
 
     def people(self, table: str, raw: RawTable, dates: Sequence[str], wanted: Sequence[str]) -> Table:
-        """One row a person, with `person_id` as text. An unreadable date is a fault, but the person stays."""
+        """Return one row a person, with `person_id` as text. An unreadable date is a fault, but the person stays."""
         dates = [name for name in dates if name in raw.rows.columns]
         rows = expressions.with_dates(raw.rows, dates, table, self.parsing)
         rows = rows.mutate(person_id=expressions.trim(expressions.text(_whole(rows.person_id))).nullif(""))
@@ -87,7 +86,7 @@ class Audit:
         of_covid: bool = False,
         result: str | None = None,
     ) -> Table:
-        """The sound rows, with `person_id` as text and dates as dates."""
+        """Return the sound rows, with `person_id` as text and dates as dates."""
         dates = [dated_by, *(name for name in other_dates if name in raw.rows.columns)]
         rows = expressions.with_dates(raw.rows, dates, table, self.parsing)
         rows = rows.mutate(person_id=expressions.text(_whole(rows.person_id)))
@@ -116,14 +115,14 @@ class Audit:
     def _fault(self, table: str, raw: RawTable, reason: str, rows: Table, dropped: bool = True) -> bool:
         first = []
         if numbered := ROW in rows.columns:
-            first = rows.select(ROW).order_by(ROW).limit(MOST_ROWS_LISTED).to_pandas()[ROW].tolist()
-        count = len(first) if numbered and len(first) < MOST_ROWS_LISTED else int(rows.count().execute())
+            first = rows.select(ROW).order_by(ROW).limit(MAX_ROWS_LISTED).to_pandas()[ROW].tolist()
+        count = len(first) if numbered and len(first) < MAX_ROWS_LISTED else int(rows.count().execute())
         if count:
             self.tallies.append(Tally(table, reason, count, raw.name, first, dropped))
         return count > 0
 
     def _without(self, table: str, raw: RawTable, rows: Table, faults: Mapping[str, BooleanValue]) -> Table:
-        """A row with several faults counts under the first."""
+        """Tally and drop the faulty rows. One with several faults counts under the first."""
         reason = ibis.cases(*((broken, name) for name, broken in faults.items()))
         faulty = rows.filter(ibis.or_(*faults.values())).select(*_row_number(rows), reason=reason)
         found = set(faulty.select("reason").distinct().to_pandas()["reason"])
@@ -183,6 +182,45 @@ class Audit:
                 f"{100 * self.max_rejected:g}% allowed ({'; '.join(map(str, faults))}). "
                 f"Correct them, or raise {option('max_rejected')} to go on without them."
             )
+
+
+def tally_infections(audit: Audit, infections: Table, end: int, episode_days: int) -> None:
+    """Tally the sound infections. With the faulty ones, they add up to the table's length."""
+    totals = infections.aggregate(
+        merged=(_.positives - 1).sum(),
+        outside=_.count(where=~_.enrolled),
+        late=_.count(where=_.enrolled & (_.day > end)),
+        used=_.count(where=_.enrolled & (_.day <= end)),
+    ).to_pandas()
+    if not totals["used"][0]:
+        raise InputError(
+            "No infection lies inside its person's enrolment and a complete period. "
+            "Check the start and end dates of the people."
+        )
+    merged = f"same infection as a positive result up to {episode_days} days before"
+    for name, reason in {"merged": merged, "outside": NOT_ENROLLED, "late": TOO_LATE, "used": USED}.items():
+        audit.count("infections", reason, totals[name][0])
+
+
+def tally_diagnoses(audit: Audit, listed: Table, classified: pd.DataFrame, end: int) -> int:
+    """Tally the sound diagnoses. Return the day of the first U09.9, which may precede every infection."""
+    totals = listed.aggregate(
+        late=_.count(where=_.leads & (_.day > end)),
+        kept=_.count(where=_.leads),
+        first_pasc=_.day.min(where=_.pasc_encounters).fill_null(end),
+    ).to_pandas()
+    late, kept, first_pasc = totals.fillna(0).astype(int).iloc[0]
+    on_a_list, uncoded = (classified["rows"][classified[kind]].sum() for kind in ("matters", "uncoded"))
+    counts = {
+        "no ICD-10 code, and on no list": uncoded,
+        "code on no list": classified["rows"].sum() - uncoded - on_a_list,
+        f"post-COVID code dated before {PANDEMIC.year}": on_a_list - kept,
+        TOO_LATE: late,
+        USED: kept - late,
+    }
+    for reason, count in counts.items():
+        audit.count("diagnoses", reason, count)
+    return int(first_pasc)
 
 
 def _whole(identifiers: Value) -> Value:
