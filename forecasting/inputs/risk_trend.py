@@ -16,13 +16,13 @@ from longcast._core.counts import ALL, Counts
 from longcast._core.counts.places import place_key
 from longcast._core.risk import Risk
 from longcast._core.seeds import generator
-from longcast._forecasting.models.default.gaussian_process import allot, normalised
+from longcast._forecasting.sampling import softmax, systematic_resample
 
 SAMPLES, PROPOSALS = 100, 1000
-FEWEST_PEOPLE = 20  # in all; fewer say nothing
+MIN_PEOPLE = 20  # in all; fewer say nothing
 OWN_TREND_PEOPLE = 1000  # a location with fewer follows everyone's trend
-SMALLEST_SEPARATION = 0.02  # between mean_if_case and mean_if_not
-LOWEST_RATIO = 0.1
+MIN_SEPARATION = 0.02  # between mean_if_case and mean_if_not
+MIN_RATIO = 0.1
 # Priors, on risk relative to its overall mean.
 STEP_SIZE, DRIFTS_PER_YEAR = 0.5, (0.1, 0.3)
 CONSTANT_PRIOR, DRIFT_PRIOR, STEP_PRIOR = 0.1, 0.05, 0.85
@@ -30,7 +30,7 @@ CONSTANT_PRIOR, DRIFT_PRIOR, STEP_PRIOR = 0.1, 0.05, 0.85
 
 @dataclass(frozen=True)
 class RiskTrend:
-    """By infection period, from the first period of the counts."""
+    """The wearers' risk by infection period, from the first period of the counts."""
 
     people: np.ndarray
     mean_risk: np.ndarray  # as the classifier gave it; NaN where nobody was scored
@@ -40,6 +40,7 @@ class RiskTrend:
 def risk_trends(
     risk: Risk, counts: Counts, length: int, as_of: date | None, seed: int
 ) -> dict[str, RiskTrend]:
+    """Return each location's trend over `length` periods, and everyone's under `all`."""
     rows = risk.known_on(as_of)
     position = rows["infection_date"].dt.to_period(counts.periods.freqstr).array.asi8 - counts.periods.asi8[0]
     rows = rows.assign(position=position)[(position >= 0) & (position < length)]
@@ -59,7 +60,7 @@ def risk_trends(
 
 
 def _case_mix_weights(rows: pd.DataFrame, counts: Counts) -> np.ndarray:
-    """Weights that give each period's wearers the strata of that period's cases."""
+    """Return weights that give each period's wearers the strata of that period's cases."""
     weights = np.ones(len(rows))
     position = np.minimum(rows["position"].to_numpy(), len(counts.periods) - 1)
     strata = [name.split(".") for name in counts.series if name.count(".") == 2]
@@ -76,12 +77,12 @@ def _case_mix_weights(rows: pd.DataFrame, counts: Counts) -> np.ndarray:
 
 
 def _as_prevalence(rows: pd.DataFrame) -> pd.Series:
-    """Values whose mean estimates prevalence. A classifier's own mean understates a change in it."""
+    """Return values whose mean estimates prevalence. A classifier's own mean understates a change in it."""
     stage = rows["stage"].fillna("") if "stage" in rows else np.zeros(len(rows))
     if {"mean_if_case", "mean_if_not"} <= set(rows.columns):
         separation = rows["mean_if_case"] - rows["mean_if_not"]
-        if (separation >= SMALLEST_SEPARATION).mean() > 0.5:
-            return (rows["risk"] - rows["mean_if_not"]) / separation.where(separation >= SMALLEST_SEPARATION)
+        if (separation >= MIN_SEPARATION).mean() > 0.5:
+            return (rows["risk"] - rows["mean_if_not"]) / separation.where(separation >= MIN_SEPARATION)
     # Recent infections are all at an early stage, so a gap between stages would pass for a change.
     means = rows["risk"].groupby([rows["position"], stage]).mean().unstack()
     gaps = means.sub(means[means.count().idxmax()], axis=0).mean().fillna(0)
@@ -91,7 +92,7 @@ def _as_prevalence(rows: pd.DataFrame) -> pd.Series:
 def _trend(rows: pd.DataFrame, length: int, per_year: int, random: np.random.Generator) -> RiskTrend:
     people = np.bincount(rows["position"], minlength=length)
     mean_risk = np.bincount(rows["position"], rows["risk"], length) / np.where(people, people, np.nan)
-    if len(rows) < FEWEST_PEOPLE:
+    if len(rows) < MIN_PEOPLE:
         return RiskTrend(people, mean_risk, None)
     rows = rows.assign(value=_as_prevalence(rows)).dropna(subset="value")
     stage = rows["stage"].fillna("") if "stage" in rows else np.zeros(len(rows))
@@ -116,7 +117,7 @@ def _sample_ratios(
     per_year: int,
     random: np.random.Generator,
 ) -> np.ndarray:
-    """Each hypothesis is a basis (period × term) with standard normal coefficients."""
+    """Sample the risk relative to its mean. Each hypothesis is a basis (period × term) with standard normal coefficients."""
     time = np.arange(length)
     level, after = np.ones((length, 1)), (time[:, None] >= time).astype(float)
     steps = seen[1 :: max(1, per_year // 12)]
@@ -135,20 +136,20 @@ def _sample_ratios(
     misfit = np.linalg.solve(covariances, values[:, None])[..., 0] @ values
     evidence = np.log(priors) - (misfit + np.linalg.slogdet(covariances)[1]) / 2
     samples = []
-    for at, count in enumerate(random.multinomial(PROPOSALS, normalised(evidence))):
-        basis = bases[at]
+    for index, count in enumerate(random.multinomial(PROPOSALS, softmax(evidence))):
+        basis = bases[index]
         prior = basis @ random.standard_normal((basis.shape[1], count))
         noise = np.sqrt(variances)[:, None] * random.standard_normal((len(seen), count))
-        surprise = np.linalg.solve(covariances[at], values[:, None] - prior[seen] - noise)
+        surprise = np.linalg.solve(covariances[index], values[:, None] - prior[seen] - noise)
         samples.append(prior + basis @ (basis[seen].T @ surprise))
-    return _on_log_scale(np.maximum(1 + np.hstack(samples).T, LOWEST_RATIO), random)
+    return _on_log_scale(np.maximum(1 + np.hstack(samples).T, MIN_RATIO), random)
 
 
 def _on_log_scale(ratios: np.ndarray, random: np.random.Generator) -> np.ndarray:
     """Resample so that a fall to a quarter is as surprising as a fourfold rise, not as a rise by three quarters."""
     first, last = ratios[:, 0], ratios[:, -1]
-    weights = normalised(
+    weights = softmax(
         np.minimum((last - first) ** 2 - np.log(last / first) ** 2, 0) / (2 * STEP_SIZE**2)
         - np.minimum(np.log(last / first), 0)
     )
-    return ratios[allot(weights, SAMPLES, random)]
+    return ratios[systematic_resample(weights, SAMPLES, random)]

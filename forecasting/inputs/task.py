@@ -13,14 +13,16 @@ from longcast._core.caller import option
 from longcast._core.counts import Archive, Counts
 from longcast._core.delay import Delay
 from longcast._core.errors import InputError, counted, listing
+from longcast._core.notices import Level, Notices
 from longcast._core.options import DEFAULT_SEED
 from longcast._core.risk import Risk
 from longcast._forecasting.history import History
 from longcast._forecasting.inputs import anomalies
+from longcast._forecasting.inputs.nowcast import with_late_reports
 from longcast._forecasting.inputs.risk_trend import RiskTrend, risk_trends
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Panel:
     """Every location at one origin."""
 
@@ -30,13 +32,22 @@ class Panel:
     counts: Counts  # as reported, which may run past the origin
     histories: Sequence[History]
     unusable: Mapping[str, str]  # the locations without a history, and why
-    notes: Sequence[str]
-    alerts: Sequence[str]  # signs of a broken feed
+    notices: Notices
     risks: Mapping[str, RiskTrend]  # by location, with `all` for everyone
+
+    @property
+    def notes(self) -> list[str]:
+        return self.notices.notes
+
+    @property
+    def alerts(self) -> list[str]:
+        return self.notices.texts(Level.FEED)
 
 
 @dataclass(frozen=True)
 class Task:
+    """The inputs of a forecast or backtest, not yet cut."""
+
     archive: Archive
     horizon: int = 6
     since: date | None = None
@@ -46,12 +57,19 @@ class Task:
     risk: Risk | None = None
     seed: int = DEFAULT_SEED
 
+    def counts(self, as_of: date | None = None) -> Counts:
+        """Return the counts as they stood on that day (today by default), with the late reports to expect."""
+        return with_late_reports(self.archive.at(as_of), self.archive, as_of or date.today())
+
     def panel(self, origin: pd.Period | None = None, as_of: date | None = None) -> Panel:
-        """Without an origin it is the last complete period; with one, `as_of` defaults to its last day."""
+        """Cut the inputs at an origin, by default the last complete period.
+
+        With an origin, `as_of` defaults to its last day.
+        """
         if origin is not None:
             as_of = as_of or calendar.last_day(origin)
         self.check_as_of(as_of)
-        counts = self.archive.at(as_of)
+        counts = self.counts(as_of)
         target = self.reported_target(counts)
         origin = self._last_complete(counts, target) if origin is None else origin
         length = origin.ordinal - counts.periods[0].ordinal + 1
@@ -68,18 +86,17 @@ class Task:
         histories = [
             history for at in range(len(target)) if (history := builder.history(at, target[at], risks))
         ]
-        notes, alerts = builder.notes(builder.remarks), builder.notes(builder.alerts)
-        notes = [*counts.notes, *notes, *self._filling_notes(counts, length)]
+        notices = Notices(counts.notices).feed(*builder.notes(builder.alerts))
+        notices.note(*builder.notes(builder.remarks), *self._filling_notes(counts, length))
         return Panel(
-            origin,
-            as_of,
-            self.horizon,
-            counts,
-            histories,
-            builder.unusable,
-            notes,
-            [*counts.alerts, *alerts],
-            risks,
+            origin=origin,
+            as_of=as_of,
+            horizon=self.horizon,
+            counts=counts,
+            histories=histories,
+            unusable=builder.unusable,
+            notices=notices,
+            risks=risks,
         )
 
     def check_as_of(self, as_of: date | None) -> None:

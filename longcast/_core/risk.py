@@ -19,16 +19,17 @@ class Risk:
 
     @property
     def simulated(self) -> bool:
-        """`risk predict` adds this column where the people, or those that the model learned from, were."""
+        """Whether the people, or those that the model learned from, were simulated."""
         return "simulated" in self.rows
 
     def known_on(self, as_of: date | None) -> pd.DataFrame:
-        """The latest row of each infection that was available by then (today by default)."""
+        """Return the latest row of each infection that was available by then (today by default)."""
         rows = self.rows[self.rows["available_date"] <= pd.Timestamp(as_of or date.today())]
         return rows.drop_duplicates(INFECTION, keep="last")
 
 
 def read_risk(source: TableSource, parsing: ParseOptions | None = None) -> Risk:
+    """Read and check a table of risks."""
     table = Table(source, RISK, parsing)
     rows = table.read()
     rules = {

@@ -1,28 +1,27 @@
-"""Read the inputs that the options name, and look up their models."""
+"""Read the inputs that the options name."""
 
 import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from datetime import date
 from fnmatch import fnmatchcase
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import pandas as pd
 
 from longcast._core.caller import option
 from longcast._core.counts import CASES, Archive, read_counts
 from longcast._core.delay import Delay, read_delay
-from longcast._core.errors import InputError, listing, suggestion
+from longcast._core.errors import InputError
 from longcast._core.options import as_tuple
 from longcast._core.risk import read_risk
 from longcast._core.tables.dates import option_date
 from longcast._core.tables.schema import header_key
 from longcast._forecasting.inputs.task import Panel, Task
 from longcast._forecasting.model import Model
-from longcast.models import MODELS
 from longcast.options.forecast import ForecastOptions
-from longcast.options.modelling import ModelChoice, ModellingOptions
-from longcast.options.validation import checked
+from longcast.options.modelling import ModellingOptions
+from longcast.pipeline.choose_models import models_from  # noqa: F401
 
 Chosen = TypeVar("Chosen", bound=ModellingOptions)
 
@@ -38,41 +37,6 @@ def optional_period(task: Task, value: object, name: str) -> pd.Period | None:
 def cut_at_as_of(task: Task, options: ForecastOptions) -> Panel:
     """Return what was known on the as-of date, up to the origin."""
     return task.panel(optional_period(task, options.origin, "origin"), optional_date(options.as_of, "as_of"))
-
-
-def _model(choice: object, variants: Mapping[str, Mapping[str, Any]]) -> Model:
-    if isinstance(choice, type) and issubclass(choice, Model):
-        return choice(name=getattr(choice, "name", choice.__name__))
-    if isinstance(choice, Model):
-        return choice
-    name = str(choice)
-    parameters = dict(variants.get(name, {}))
-    family = parameters.pop("model", name)
-    if not isinstance(family, str) or family not in MODELS:
-        known = [*MODELS, *(variant for variant in variants if variant != name)]
-        raise InputError(
-            f"There is no model '{family}'.{suggestion(str(family), known)} Choose from {listing(known, 20)}"
-            f"{', as the `model` of that variant' if name in variants else ''}."
-        )
-    if name not in variants:
-        return MODELS[family](name=name)
-    return replace(checked(MODELS[family], parameters, f"Variant '{name}'"), name=name)
-
-
-def models_from(
-    choices: ModelChoice | Sequence[ModelChoice], variants: Mapping[str, Mapping[str, Any]]
-) -> list[Model]:
-    if clashes := [name for name in variants if name in MODELS]:
-        raise InputError(f"Variant '{clashes[0]}' has a built-in model's name. Give it its own.")
-    models: dict[str, Model] = {}
-    for model in (_model(choice, variants) for choice in as_tuple(choices)):
-        if models.setdefault(model.name, model) != model or type(model) is not MODELS.get(
-            model.name, type(model)
-        ):
-            raise InputError(f"Two different models are named '{model.name}'. Give each its own name.")
-    if not models:
-        raise InputError("No model was named. Leave out `model` to get the default.")
-    return list(models.values())
 
 
 def read_task(options: ModellingOptions, models: Iterable[Model], columns: Iterable[str] = ()) -> Task:
@@ -110,7 +74,16 @@ def read_task_and_extras(
             f"{option('risk')} weighs infections, so it needs cases. Add covid_cases, or name a {option('driver')}."
         )
     since = optional_date(options.since, "since")
-    task = Task(archive, options.horizon, since, options.incomplete, delay, options.share, risk, options.seed)
+    task = Task(
+        archive,
+        horizon=options.horizon,
+        since=since,
+        incomplete=options.incomplete,
+        delay=delay,
+        share=options.share,
+        risk=risk,
+        seed=options.seed,
+    )
     return task, whole if found else None
 
 

@@ -17,11 +17,10 @@ def forecast_notices(run: ForecastRun) -> Notices:
     """Gather what is missing, the reasons for care, and what the models assumed."""
     samples = (sample for forecast in run.forecasts.values() for sample in forecast.samples.values())
     return (
-        Notices()
+        Notices(run.panel.notices)
         .problem(*_failures(run))
-        .feed(*run.panel.alerts)
         .banner(*_warnings(run))
-        .note(*run.panel.notes, *_driver_notes(run))
+        .note(*_driver_notes(run))
         .note(*dict.fromkeys(text for sample in samples for text in sample.assumptions))
     )
 

@@ -1,7 +1,7 @@
 """Everything that the input files say, and what of it was known on a given day."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import date
 
 import numpy as np
@@ -10,8 +10,8 @@ import pandas as pd
 from longcast._core import calendar
 from longcast._core.caller import option
 from longcast._core.counts.feed import Feed
-from longcast._core.counts.lateness import expected_growth
 from longcast._core.errors import InputError, counted, listing
+from longcast._core.notices import Level, Notices
 
 ALL = "all"
 CASES = "covid_cases"
@@ -29,11 +29,18 @@ class Counts:
     # Location × period: log(final / reported) of the target and its spread, where releases show late reports.
     growth: np.ndarray
     growth_spread: np.ndarray
-    notes: Sequence[str] = ()
-    alerts: Sequence[str] = ()  # signs of a broken feed
+    notices: Notices = field(default_factory=Notices)
+
+    @property
+    def notes(self) -> list[str]:
+        return self.notices.notes
+
+    @property
+    def alerts(self) -> list[str]:
+        return self.notices.texts(Level.FEED)
 
     def frame(self) -> pd.DataFrame:
-        """As a counts table."""
+        """Return the series as a counts table."""
         keys = {
             "date": np.tile(calendar.table_dates(self.periods), len(self.locations)),
             "location": np.repeat(self.locations, len(self.periods)),
@@ -59,6 +66,7 @@ class Archive:
     driver: str | None
     notes: Sequence[str] = ()
     simulated: bool = False
+    notices: Notices = field(default_factory=Notices)
 
     @property
     def series(self) -> list[str]:
@@ -77,14 +85,14 @@ class Archive:
         return pd.Period(day, self.frequency)
 
     def at(self, as_of: date | None = None) -> Counts:
-        """The counts as they stood on that day (today by default). Nothing later can affect them."""
+        """Return the counts as they stood on that day (today by default). Nothing later can affect them."""
         as_of = as_of or date.today()
         grids = [feed.reported(as_of) for feed in self.feeds]
-        notes, alerts = list(self.notes), []
+        notices = Notices(self.notices).note(*self.notes)
         for feed, grid in zip(self.feeds, grids, strict=True):
             if feed.series in (self.target, self.driver) and (zeros := feed.unreported_zeros(grid)).any():
                 grid[zeros] = np.nan
-                alerts.append(
+                notices.feed(
                     f"The series {feed.series} drops to zero and stays there{in_places(self.locations, zeros)}. "
                     "Those zeros are treated as not yet reported."
                     + (
@@ -106,24 +114,17 @@ class Archive:
             min(span[1] for span in spans), max(span[2] for span in spans), freq=self.frequency
         )
         series: dict[str, np.ndarray] = {}
-        grown, spread = np.zeros((2, len(self.locations), len(periods)))
         for feed, grid in zip(self.feeds, grids, strict=True):
             binned = feed.binned(grid, periods, as_of)
             series[feed.series] = series.get(feed.series, 0) + binned.values
             if feed.series in (self.target, self.driver):
-                notes += self._binning_notes(
-                    feed, grid, binned.left_out, binned.estimated_days, periods, as_of
+                notices.note(
+                    *self._binning_notes(feed, grid, binned.left_out, binned.estimated_days, periods, as_of)
                 )
-            if feed.series == self.target and feed.release is not None:
-                growth, growth_spread = expected_growth(feed, as_of)
-                grown += feed.binned(grid * np.expm1(growth), periods, as_of).values
-                spread += feed.binned(grid * np.exp(growth) * growth_spread, periods, as_of).values
-        reported = np.fmax(series.get(self.target or "", np.nan), 1e-9)
-        grown, spread = np.fmax(grown, 0), np.fmax(spread, 0)
         # With a series in several files, it runs as far as the shortest.
         through = {name: end for name, _, end in sorted(spans, key=lambda span: span[2], reverse=True)}
-        growth, spread = np.log1p(grown / reported), spread / (reported + grown)
-        return Counts(periods, self.locations, series, through, growth, spread, notes, alerts)
+        growth, spread = np.zeros((2, len(self.locations), len(periods)))
+        return Counts(periods, self.locations, series, through, growth, spread, notices)
 
     def _binning_notes(
         self,
