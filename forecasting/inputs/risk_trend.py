@@ -16,7 +16,7 @@ from longcast._core.counts import ALL, Counts
 from longcast._core.counts.places import place_key
 from longcast._core.risk import Risk
 from longcast._core.seeds import generator
-from longcast._forecasting.sampling import softmax, systematic_resample
+from longcast._forecasting.resampling import softmax, systematic_resample
 
 SAMPLES, PROPOSALS = 100, 1000
 MIN_PEOPLE = 20  # in all; fewer say nothing
@@ -117,7 +117,10 @@ def _sample_ratios(
     per_year: int,
     random: np.random.Generator,
 ) -> np.ndarray:
-    """Sample the risk relative to its mean. Each hypothesis is a basis (period × term) with standard normal coefficients."""
+    """Sample the risk relative to its mean.
+
+    Each hypothesis is a basis (period × term) with standard normal coefficients.
+    """
     time = np.arange(length)
     level, after = np.ones((length, 1)), (time[:, None] >= time).astype(float)
     steps = seen[1 :: max(1, per_year // 12)]

@@ -8,7 +8,7 @@ import pandas as pd
 from longcast._core.errors import InputError
 from longcast._core.options import ParseOptions
 from longcast._core.schemas import RISK
-from longcast._core.tables import Table, TableSource
+from longcast._core.tables import Table, TableSource, is_simulated
 
 INFECTION = ["person_id", "infection_date"]
 
@@ -20,7 +20,7 @@ class Risk:
     @property
     def simulated(self) -> bool:
         """Whether the people, or those that the model learned from, were simulated."""
-        return "simulated" in self.rows
+        return is_simulated(self.rows)
 
     def known_on(self, as_of: date | None) -> pd.DataFrame:
         """Return the latest row of each infection that was available by then (today by default)."""

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any, TypeAlias, Union
 
 from longcast._core.caller import option
 from longcast._core.errors import InputError
+from longcast._core.names import names_a_rate
 from longcast._core.options import MAIN, CountsOptions, Option
 from longcast.options.common import (
     ClusterOptions,
@@ -26,8 +27,6 @@ MAX_HORIZON = 60
 
 ModelChoice: TypeAlias = Union[str, "Model"]
 DelayInput: TypeAlias = Union[PathLike, "Delay", EarlierResult]
-
-_RATE = r"(?i)positivity|percent|%|\b(pct|rate|prevalence)\b|\bper ?(\d|million)|waste ?water|concentration"
 
 
 def in_words(column: str) -> str:
@@ -87,6 +86,4 @@ class ModellingOptions(ClusterOptions, SeedOption, CountsOptions, Options):
         """The driver, if its name shows that it can't be summed and no option says what it is."""
         said = {name.casefold() for name in (*self.rate, *self.cumulative, *self.new_counts)}
         driver = self.driver or ""
-        return (
-            driver if re.search(_RATE, driver.replace("_", " ")) and driver.casefold() not in said else None
-        )
+        return driver if names_a_rate(driver) and driver.casefold() not in said else None

@@ -4,7 +4,6 @@ import os
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from datetime import date
-from fnmatch import fnmatchcase
 from typing import TypeVar
 
 import pandas as pd
@@ -15,8 +14,8 @@ from longcast._core.delay import Delay, read_delay
 from longcast._core.errors import InputError
 from longcast._core.options import as_tuple
 from longcast._core.risk import read_risk
+from longcast._core.tables import matching_columns
 from longcast._core.tables.dates import option_date
-from longcast._core.tables.schema import header_key
 from longcast._forecasting.inputs.task import Panel, Task
 from longcast._forecasting.model import Model
 from longcast.options.forecast import ForecastOptions
@@ -44,10 +43,6 @@ def read_task(options: ModellingOptions, models: Iterable[Model], columns: Itera
     return read_task_and_extras(options, models, columns)[0]
 
 
-def _matches(name: str, patterns: Iterable[str]) -> bool:
-    return any(fnmatchcase(header_key(name), header_key(pattern)) for pattern in patterns)
-
-
 def read_task_and_extras(
     options: ModellingOptions,
     models: Iterable[Model],
@@ -66,8 +61,8 @@ def read_task_and_extras(
     if rate := options.evident_rate:
         options = replace(options, rate=(*options.rate, rate))
     whole = read_counts(as_tuple(options.counts), options, [*extra, *extras], cases_alone=has_level)
-    found = {name for name in whole.series if _matches(name, extras)} - {whole.target, whole.driver}
-    apart = {name for name in found if not _matches(name, extra)}
+    found = set(matching_columns(whole.series, *extras)) - {whole.target, whole.driver}
+    apart = found - set(matching_columns(found, *extra))
     archive = replace(whole, feeds=[feed for feed in whole.feeds if feed.series not in apart])
     if risk and not archive.driver:
         raise InputError(

@@ -17,7 +17,7 @@ MISSED_BY_ZEROS = 20
 
 
 @dataclass(frozen=True)
-class Binned:
+class PeriodValues:
     values: np.ndarray  # location × period, NaN where unknown or incomplete
     left_out: np.ndarray  # what incomplete periods held
     estimated_days: int = 0  # at the end of the last period, taken from the week before
@@ -81,7 +81,7 @@ class Feed:
         ruled_out = (zeros.sum(axis=1) >= shortest) & (pace >= MISSED_BY_ZEROS)
         return zeros & ruled_out[:, None]
 
-    def binned(self, grid: np.ndarray, periods: pd.PeriodIndex, as_of: date) -> Binned:
+    def binned(self, grid: np.ndarray, periods: pd.PeriodIndex, as_of: date) -> PeriodValues:
         """Steps summed (rates: averaged) to periods. One that straddles two is split by days."""
         starts, ends = first_days(periods), last_days(periods)
         overlap = np.minimum(self.ends[:, None], ends) - np.maximum(self.starts[:, None], starts)
@@ -90,12 +90,12 @@ class Feed:
         covered, over = known @ days, ends <= np.datetime64(as_of)
         if self.kind == "rate":
             means = np.nan_to_num(grid) @ days / np.where(over & (covered > 0), covered, np.nan)
-            return Binned(means, np.zeros_like(means))
+            return PeriodValues(means, np.zeros_like(means))
         sums = np.nan_to_num(grid) @ (days / ((self.ends - self.starts).astype(float) + 1)[:, None])
         missing = (ends - starts).astype(float) + 1 - covered
         estimated = self._finish_running_week(grid, sums, missing, ends, as_of)
         complete = missing == 0
-        return Binned(np.where(complete, sums, np.nan), np.where(complete, 0, sums), estimated)
+        return PeriodValues(np.where(complete, sums, np.nan), np.where(complete, 0, sums), estimated)
 
     def _finish_running_week(
         self, grid: np.ndarray, sums: np.ndarray, missing: np.ndarray, ends: np.ndarray, as_of: date
