@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 import longcast
 from longcast._core.delay import read_delay
 from longcast._core.errors import InputError
-from longcast.reports.cohort.masking import MASKED, hidden_parts
+from longcast._core.masking import MASKED, hidden_parts
 from longcast.reports.page import Table
 from longcast.simulation.population import simulate_population
 from longcast.simulation.records import simulate_records

@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from longcast._core.masking import hidden_parts
 from longcast.reports import charts
 from longcast.reports.charts import Chart
-from longcast.reports.cohort.masking import hidden_parts
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

@@ -14,8 +14,8 @@ from longcast._core.calendar import period_label, period_name, span_label, table
 from longcast._core.caller import option
 from longcast._core.delay import Delay, published_delay
 from longcast._core.errors import listing
+from longcast._core.masking import MASKED, SMALL, for_chart, hidden_parts, is_small, shown
 from longcast.reports.cohort.charts import delay_chart, series_chart
-from longcast.reports.cohort.masking import MASKED, SMALL, for_chart, hidden_parts, is_small, shown
 from longcast.reports.formatting import SIMULATED, UNKNOWN, capitalised, counted, fixed, percent, whole
 from longcast.reports.page import Block, Bullets, Fact, Facts, Folded, Report, Section, Table
 
