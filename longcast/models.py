@@ -5,9 +5,10 @@ from longcast._forecasting.models.arima import Arima
 from longcast._forecasting.models.baselines import LaggedShare, Weibull, WeibullAdjusted
 from longcast._forecasting.models.default.convolution import Convolution
 from longcast._forecasting.models.default.model import Default
-from longcast._forecasting.models.ensemble import Ensemble, PaperEnsemble
+from longcast._forecasting.models.ensemble import Ensemble
 from longcast._forecasting.models.flat import Flat
 from longcast._forecasting.models.neural import Neural
+from longcast._forecasting.models.paper_ensemble import PaperEnsemble
 from longcast._forecasting.models.var import Var
 
 __all__ = [

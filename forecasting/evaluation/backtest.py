@@ -1,7 +1,7 @@
 """Replay models at past origins, each on what was known then."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import date, timedelta
 from functools import cached_property, partial
 
@@ -12,16 +12,15 @@ from longcast._core import calendar
 from longcast._core.caller import option
 from longcast._core.counts import ALL, Counts
 from longcast._core.errors import FitError, InputError
+from longcast._core.notices import Notices
 from longcast._core.options import Workers
 from longcast._core.parallel import Progress, parallel_map
-from longcast._forecasting.evaluation.quantiles import Quantiles
+from longcast._forecasting.evaluation.quantiles import DECIMALS, Quantiles
 from longcast._forecasting.evaluation.scoring import Scored
 from longcast._forecasting.forecast import LEVELS, TARGETS, Failure, run_model
 from longcast._forecasting.inputs.task import Panel, Task
 from longcast._forecasting.model import Model
-from longcast._forecasting.tables import DECIMALS, QUANTILE_COLUMNS
 
-KEYS = QUANTILE_COLUMNS[: QUANTILE_COLUMNS.index("output_type")]
 MAX_FORECASTS = 5_000_000  # models × origins × locations × targets × horizons
 MANY_FITS = 3_000  # models × origins × locations that take seconds, even with the quickest models
 STILL_FILLING = 0.05  # a period expected to grow by more is not yet a fair outcome
@@ -79,32 +78,33 @@ class Replay:
 
     quantiles: np.ndarray  # model × location × target × horizon × level, NaN where it failed
     failures: Sequence[Failure]
-    notes: Sequence[str] = ()  # about the data as they stood
-    caveats: Sequence[str] = ()  # what models assumed, and the members that ensembles lacked
+    notices: Notices = field(default_factory=Notices)  # about the data as they stood
+    # Each with its model's name: what it assumed, and the members that it lacked.
+    assumptions: Sequence[tuple[str, str]] = ()
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Backtest:
     models: tuple[str, ...]
     origins: pd.PeriodIndex
     outcomes: Outcomes
     quantiles: np.ndarray  # model × origin × location × target × horizon × level, NaN where it failed
     failures: Sequence[Failure]
-    notes: Sequence[str]
-    caveats: Sequence[str]
+    notices: Notices
+    assumptions: Sequence[tuple[str, str]]
 
     @classmethod
     def of(
-        cls, models: Sequence[Model], origins: pd.PeriodIndex, outcomes: Outcomes, replays: Sequence[Replay]
+        cls, models: Sequence[str], origins: pd.PeriodIndex, outcomes: Outcomes, replays: Sequence[Replay]
     ) -> "Backtest":
         return cls(
-            tuple(model.name for model in models),
-            origins,
-            outcomes,
-            np.stack([replay.quantiles for replay in replays], axis=1),
-            [failure for replay in replays for failure in replay.failures],
-            replays[-1].notes,
-            list(dict.fromkeys(text for replay in replays for text in replay.caveats)),
+            models=tuple(models),
+            origins=origins,
+            outcomes=outcomes,
+            quantiles=np.stack([replay.quantiles for replay in replays], axis=1),
+            failures=[failure for replay in replays for failure in replay.failures],
+            notices=replays[-1].notices,
+            assumptions=list(dict.fromkeys(pair for replay in replays for pair in replay.assumptions)),
         )
 
     @property
@@ -117,29 +117,13 @@ class Backtest:
         several = len(self.outcomes.locations) > 1
         return [failure for failure in self.failures if not (several and failure.location == ALL)]
 
-    def _positions(self) -> np.ndarray:
-        return np.indices(self.quantiles.shape[:-1], np.int32).reshape(5, -1)
-
     @cached_property
     def forecasts(self) -> Quantiles:
-        model, origin, location, target, step = self._positions()
-        span = pd.period_range(self.origins[0], self.origins[-1] + self.horizon)
-        ends = calendar.last_days(span).astype("datetime64[ns]")
-        start = (self.origins.asi8 - span.asi8[0])[origin]
-        columns = (
-            pd.Categorical.from_codes(model, self.models),
-            ends[start],
-            pd.Categorical.from_codes(target, TARGETS),
-            step + 1,
-            ends[start + step + 1],
-            pd.Categorical.from_codes(location, self.outcomes.locations),
-        )
-        keys = pd.DataFrame(dict(zip(KEYS, columns, strict=True)))
-        return Quantiles(keys, LEVELS, self.quantiles.reshape(-1, len(LEVELS)))
+        return Quantiles.from_grid(self.models, self.origins, self.outcomes.locations, self.quantiles)
 
     @cached_property
     def scored(self) -> Scored:
-        _, origin, location, target, step = self._positions()
+        _, origin, location, target, step = np.indices(self.quantiles.shape[:-1], np.int32).reshape(5, -1)
         start = self.origins.asi8[origin] + 1
         first = np.where(target == TARGETS.index("total"), start, start + step)
         return Scored.of(self.forecasts, self.outcomes.between(location, first, start + step))
@@ -150,7 +134,7 @@ def replay(
 ) -> Replay:
     quantiles = np.full((len(models), len(locations), len(TARGETS), panel.horizon, len(LEVELS)), np.nan)
     failures: list[Failure] = []
-    caveats: dict[str, None] = {}
+    assumptions: dict[tuple[str, str], None] = {}
     for model, found in zip(models, quantiles, strict=True):
         try:
             forecast = run_model(model, panel, seed, Workers(jobs))
@@ -164,8 +148,10 @@ def replay(
         failures += forecast.failures
         for sample in forecast.samples.values():
             texts = [*sample.assumptions, *(f"At times it lacked {member}" for member in sample.lacking)]
-            caveats |= dict.fromkeys(f"{model.name}: {text}" for text in texts)
-    return Replay(quantiles, failures, [*panel.alerts, *panel.notes], list(caveats))
+            assumptions |= dict.fromkeys((model.name, text) for text in texts)
+    return Replay(
+        quantiles, failures, Notices().note(*panel.notices.banners, *panel.notices.notes), list(assumptions)
+    )
 
 
 def failed(
@@ -210,7 +196,7 @@ def run_backtest(
 ) -> Backtest:
     """Each origin's as-of date is `gap` days after its end. Outcomes come from the latest release."""
     task.check_as_of(as_of_date(origins[0], gap))
-    latest = task.archive.at()
+    latest = task.counts()
     outcomes = Outcomes.reported(task, latest)
     fits = len(models) * len(origins) * len(outcomes.locations)
     size = fits * len(TARGETS) * task.horizon
@@ -225,9 +211,9 @@ def run_backtest(
     # Latest first: the first items set the expected pace, and an early origin may fail at once.
     items = _with_jobs(origins[::-1], workers or Workers(), is_long)
     replays = list(parallel_map(work, items, workers, progress, is_long=is_long))
-    backtest = Backtest.of(models, origins, outcomes, replays[::-1])
-    notes = [*latest.alerts, *backtest.notes, *_release_notes(task, latest)]
-    return replace(backtest, notes=list(dict.fromkeys(notes)))
+    backtest = Backtest.of([model.name for model in models], origins, outcomes, replays[::-1])
+    notes = [*latest.notices.banners, *backtest.notices.notes, *_release_notes(task, latest)]
+    return replace(backtest, notices=Notices().note(*notes))
 
 
 def _with_jobs(
@@ -260,7 +246,7 @@ def choose_origins(
     task: Task, first: pd.Period | None = None, last: pd.Period | None = None, step: int = 1, gap: int = 0
 ) -> pd.PeriodIndex:
     """By default the latest `USUAL_ORIGINS` that have some history before them and an outcome after."""
-    known = Outcomes.reported(task, task.archive.at()).known
+    known = Outcomes.reported(task, task.counts()).known
     if len(known) < 3:
         raise InputError(
             f"A backtest needs at least 3 complete {calendar.period_name(known)}s of '{task.archive.target}', "

@@ -4,15 +4,17 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
+import pandas as pd
+
 from longcast._core.caller import option
 from longcast._core.counts import CASES, Archive
 from longcast._core.errors import InputError, listing
+from longcast._core.notices import Notices
+from longcast._core.tables import matching_columns
 from longcast._forecasting.model import Model
 from longcast._forecasting.models.baselines import STRATA, LaggedShare, Weibull, WeibullAdjusted
-from longcast._forecasting.models.covariates import matching
-from longcast._forecasting.models.ensemble import PaperEnsemble
 from longcast._forecasting.models.flat import Flat
-from longcast._forecasting.models.parameters import MAX_LAG
+from longcast._forecasting.models.paper_ensemble import PaperEnsemble
 
 OVERALL = "overall-ensemble"
 BASELINES = (LaggedShare(), Weibull(), WeibullAdjusted(), Flat())
@@ -41,7 +43,7 @@ class ComparisonDesign:
     added: Sequence[Model]  # the user's choice
     baselines: Sequence[Model]
     skipped: Mapping[str, str]  # covariate sets and baselines, each with its reason
-    notes: Sequence[str]
+    notices: Notices
 
     @property
     def singles(self) -> list[Model]:
@@ -54,15 +56,6 @@ class ComparisonDesign:
         return [*(model.name for model in self.singles), *crossed, *([OVERALL] if crossed else [])]
 
 
-def check_grid(sets: Mapping[str, Sequence[str]], lags: Sequence[int]) -> None:
-    for lag in lags:
-        if not 0 <= lag <= MAX_LAG:
-            raise InputError(f"{option('lag')} is {lag}. It must be from 0 to {MAX_LAG}.")
-    for name, columns in sets.items():
-        if not columns:
-            raise InputError(f"The covariate set '{name}' is empty. List its columns, or remove it.")
-
-
 def _unusable(baseline: Model, archive: Archive) -> str | None:
     if isinstance(baseline, Flat):
         return None
@@ -70,7 +63,7 @@ def _unusable(baseline: Model, archive: Archive) -> str | None:
         return f"there is no column {CASES}, and no {option('driver')}"
     if not archive.driver_counts_people:
         return f"{archive.driver} does not count each location's own cases"
-    if baseline.columns() and not matching(STRATA, archive.series):
+    if baseline.columns() and not matching_columns(archive.series, STRATA):
         return f"there is no column {STRATA}"
     return None
 
@@ -79,11 +72,13 @@ def design_comparison(
     archive: Archive, sets: Mapping[str, Sequence[str]], lags: Sequence[int], added: Sequence[Model]
 ) -> ComparisonDesign:
     available = [name for name in archive.series if name != archive.target]
-    stand_ins = {CASES: archive.driver} if archive.driver and not matching(CASES, available) else {}
+    stand_ins = {CASES: archive.driver} if archive.driver and not matching_columns(available, CASES) else {}
     variants, skipped = [], {}
     for name, listed in sets.items():
+        if not listed:
+            raise InputError(f"The covariate set '{name}' is empty. List its columns, or remove it.")
         columns = tuple(stand_ins.get(column, column) for column in listed)
-        if absent := [column for column in columns if not matching(column, available)]:
+        if absent := [column for column in columns if not matching_columns(available, column)]:
             skipped[name] = f"there is no covariate column {listing(absent).replace(' and ', ' or ')}"
             continue
         variants += [
@@ -94,8 +89,22 @@ def design_comparison(
     skipped |= {model.name: reason for model in baselines if (reason := _unusable(model, archive))}
     notes = [f"{driver} stands in for {CASES} in the covariate sets." for driver in stand_ins.values()]
     design = ComparisonDesign(
-        variants, added, [m for m in baselines if m.name not in skipped], skipped, notes
+        variants, added, [m for m in baselines if m.name not in skipped], skipped, Notices().note(*notes)
     )
     if clashes := [name for name, count in Counter(design.names).items() if count > 1]:
         raise InputError(f"Two models in the comparison are named '{clashes[0]}'. Rename yours.")
     return design
+
+
+def model_table(design: ComparisonDesign) -> pd.DataFrame:
+    """Describe each model, by `model_id`."""
+    rows: list[tuple[str, str, str | None, int | None]] = [
+        *((model.name, "added", None, None) for model in design.added),
+        *((model.name, "baseline", None, None) for model in design.baselines),
+        (OVERALL, "overall", None, None),
+    ]
+    for variant in design.variants:
+        kinds = {name: member.name for name, member in variant.members.items()} | {variant.name: "ensemble"}
+        rows += [(name, kind, variant.covariate_set, variant.ensemble.lag) for name, kind in kinds.items()]
+    table = pd.DataFrame(rows, columns=["model_id", "kind", "covariate_set", "lag"])
+    return table.astype({"lag": "Int64"}).set_index("model_id").loc[design.names]

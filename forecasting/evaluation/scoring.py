@@ -3,7 +3,7 @@
 scoringrules lacks the parts of WIS and takes five seconds to import, so the tests hold these sums to it.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -13,8 +13,8 @@ import pandas as pd
 from longcast._core.caller import option
 from longcast._core.counts import ALL
 from longcast._core.errors import InputError, listing, suggestion
+from longcast._core.tables import without_categories
 from longcast._forecasting.evaluation.quantiles import Quantiles, group_numbers
-from longcast._forecasting.evaluation.skill import pairwise_skill
 
 COVERAGES = (50.0, 90.0)
 PARTS = ("overprediction", "underprediction", "dispersion")
@@ -25,10 +25,12 @@ BY_ALIASES = {
     "target_type": "target",
     "model": "model_id",
 }
+# Group × model: each model's summed score, and one rival's, over the tasks that both did; and how many.
+PairwiseTotals = tuple[np.ndarray, np.ndarray, np.ndarray]
 
 
 def wis_parts(values: np.ndarray, levels: np.ndarray, observed: np.ndarray) -> np.ndarray:
-    """Part × forecast, in the order of `PARTS`. Their sum is WIS: twice the mean pinball loss."""
+    """Return part × forecast, in the order of `PARTS`. Their sum is WIS: twice the mean pinball loss."""
     lower = np.sign(0.5 - levels) / 2 + 0.5  # the median counts half on each side
     excess = np.nan_to_num(values - observed[:, None], copy=False)
     widths = excess @ (np.sign(levels - 0.5) * np.minimum(levels, 1 - levels))
@@ -38,7 +40,7 @@ def wis_parts(values: np.ndarray, levels: np.ndarray, observed: np.ndarray) -> n
 
 
 def bias(forecasts: Quantiles, observed: np.ndarray) -> np.ndarray:
-    """From -1, where every quantile is too low, to 1, where every one is too high."""
+    """Return the bias: from -1, where every quantile is too low, to 1, where every one is too high."""
     levels = np.broadcast_to(forecasts.levels, forecasts.values.shape)
     below = levels.max(axis=1, where=forecasts.values <= observed[:, None], initial=0)
     above = levels.min(axis=1, where=forecasts.values >= observed[:, None], initial=1)
@@ -47,7 +49,7 @@ def bias(forecasts: Quantiles, observed: np.ndarray) -> np.ndarray:
 
 
 def covered(forecasts: Quantiles, observed: np.ndarray, percent: float) -> np.ndarray:
-    """1 where the central interval holds the outcome, ends included; NaN without that interval."""
+    """Return 1 where the central interval holds the outcome, ends included; NaN without that interval."""
     if not 0 < percent < 100:
         raise InputError(
             f"{option('coverage')} is {percent:g}. Give a percentage above 0 and below 100, such as 80."
@@ -56,8 +58,38 @@ def covered(forecasts: Quantiles, observed: np.ndarray, percent: float) -> np.nd
     return np.where(np.isnan(lower + upper + observed), np.nan, (lower <= observed) & (observed <= upper))
 
 
+def pairwise_totals(scores: np.ndarray, groups: np.ndarray) -> Iterator[PairwiseTotals]:
+    """Yield the totals against each rival. `scores` is task × model; `groups` count from 0, without gaps."""
+    order = np.argsort(groups, kind="stable")
+    starts = np.flatnonzero(np.diff(groups[order], prepend=-1))
+    made, scores = np.isfinite(scores[order]), np.nan_to_num(scores[order])
+    for rival in range(scores.shape[1]):
+        both = made & made[:, [rival]]
+        own, theirs, shared = (
+            np.add.reduceat(both * weight, starts) for weight in (scores, scores[:, [rival]], 1.0)
+        )
+        yield own, theirs, shared
+
+
+def skill_from(results: Iterable[PairwiseTotals]) -> np.ndarray:
+    """Return the geometric mean of a model's ratios to its rivals, itself included. Lower is better."""
+    logs, rivals = np.zeros(1), np.zeros(1)
+    with np.errstate(divide="ignore", invalid="ignore"):
+        for own, theirs, shared in results:
+            logs = logs + np.where(own == theirs, 0, np.log(own / theirs))
+            rivals = rivals + (shared > 0)
+        # A model that met no other has no standing among them.
+        alone = (rivals == 1) & ((rivals > 0).sum(axis=-1, keepdims=True) > 1)
+        return np.where(alone, np.nan, np.exp(logs / rivals))
+
+
+def pairwise_skill(scores: np.ndarray, groups: np.ndarray) -> np.ndarray:
+    """Return the relative skill (group × model), comparing each pair on the forecasts that both made."""
+    return skill_from(pairwise_totals(scores, groups))
+
+
 def grouping(by: Sequence[str], columns: Sequence[str]) -> list[str]:
-    """The task columns that a table of scores is split by."""
+    """Check and return the task columns that a table of scores is split by."""
     names = ["target", *(name if name in columns else BY_ALIASES.get(name, name) for name in by)]
     for name in names:
         if name not in columns:
@@ -77,7 +109,7 @@ class Scored:
 
     @classmethod
     def of(cls, forecasts: Quantiles, observed: np.ndarray) -> "Scored":
-        """Leaves out the forecasts whose outcome is unknown."""
+        """Pair forecasts with outcomes, leaving out the forecasts whose outcome is unknown."""
         return cls(forecasts, observed).where(np.isfinite(observed))
 
     @property
@@ -125,12 +157,12 @@ class Scored:
         """Forecast × level: those that it gives and another forecast of its target lacks."""
         given = np.isfinite(self.forecasts.values)
         made, targets = given.any(axis=1), group_numbers(self.keys, ["target"])
-        shared = np.array([given[made & (targets == at)].all(axis=0) for at in range(targets.max() + 1)])
+        shared = np.array([given[made & (targets == i)].all(axis=0) for i in range(targets.max() + 1)])
         return given & ~shared[targets]
 
     @cached_property
     def comparable_wis(self) -> np.ndarray:
-        """WIS changes with the set of levels, so models are compared on those that they all give."""
+        """WIS on the levels that all models give, since it changes with the set of levels."""
         if not self.unshared_levels.any():
             return self.each["wis"].to_numpy()
         values = np.where(self.unshared_levels, np.nan, self.forecasts.values)
@@ -141,19 +173,19 @@ class Scored:
         return pd.Index(list(self.keys["model_id"].unique()))
 
     def by_task(self, scores: np.ndarray) -> np.ndarray:
-        """Task × model, NaN where a model made no forecast."""
+        """Arrange scores as task × model, NaN where a model made no forecast."""
         grid = np.full((self.tasks.max() + 1, len(self.models)), np.nan)
         grid[self.tasks, self.models.get_indexer(self.keys["model_id"])] = scores
         return grid
 
     def per_task(self, values: np.ndarray) -> np.ndarray:
-        """One value per task, from rows that agree on it."""
+        """Return one value per task, from rows that agree on it."""
         result = np.empty(self.tasks.max() + 1, values.dtype)
         result[self.tasks] = values
         return result
 
     def scaled(self, skill: np.ndarray, baseline: str | None) -> np.ndarray:
-        """... × model, divided by the baseline's. It is undefined where the baseline is absent or perfect."""
+        """Divide skill (... × model) by the baseline's. It is undefined where the baseline is absent or perfect."""
         if baseline is not None:
             reference = skill[..., [self.models.get_loc(baseline)]] if baseline in self.models else np.nan
             with np.errstate(divide="ignore", invalid="ignore"):
@@ -163,7 +195,7 @@ class Scored:
     def table(
         self, by: Sequence[str] = (), baseline: str | None = "flat", coverages: Sequence[float] = ()
     ) -> pd.DataFrame:
-        """One row per model, target and whatever `by` adds. `all` is never pooled with its own parts."""
+        """Summarise by model, target and whatever `by` adds. `all` is never pooled with its own parts."""
         columns = grouping(by, list(self.keys))
         scored = self if "location" in columns else self.where(~self.is_sum)
         return scored._summary(columns, baseline, list(dict.fromkeys([*COVERAGES, *coverages])))
@@ -171,7 +203,7 @@ class Scored:
     def tables(
         self, by: Sequence[str], baseline: str | None, coverages: Sequence[float] = ()
     ) -> tuple[pd.DataFrame, pd.DataFrame]:
-        """`table`, and the same for the sum over locations, which is empty if there is none."""
+        """Return `table`, and the same for the sum over locations, which is empty if there is none."""
         scores = self.table(by, baseline, coverages)
         return scores, self.where(self.is_sum).table(
             by, baseline, coverages
@@ -209,4 +241,4 @@ class Scored:
             "relative_skill": self.scaled(skill, None)[group, model],
         }
         keys = self.keys[["model_id", *columns]].iloc[first].reset_index(drop=True)
-        return keys.astype(dict.fromkeys(keys.select_dtypes("category"), object)).assign(**figures)
+        return without_categories(keys).assign(**figures)

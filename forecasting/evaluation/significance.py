@@ -10,12 +10,11 @@ import numpy as np
 import pandas as pd
 
 from longcast._core.seeds import generator
-from longcast._forecasting.evaluation.scoring import Scored
-from longcast._forecasting.evaluation.skill import duels, skill_from
+from longcast._forecasting.evaluation.scoring import Scored, pairwise_totals, skill_from
 
 RESAMPLES = 1000
 CONFIDENCE = 0.95
-FEWEST_ORIGINS = 6
+MIN_ORIGINS = 6
 
 
 def _overlap(keys: pd.DataFrame, origins: np.ndarray) -> int:
@@ -43,13 +42,13 @@ def noise_factors(scored: Scored, rival: str, seed: int) -> pd.Series:
         return unknown
     origins, origin_of_row = np.unique(scored.keys["reference_date"], return_inverse=True)
     count = len(origins)
-    if count < FEWEST_ORIGINS or count < 2 * (overlap := _overlap(scored.keys, origins)):
+    if count < MIN_ORIGINS or count < 2 * (overlap := _overlap(scored.keys, origins)):
         return unknown
     from scipy.special import stdtrit
 
     block = min(count // 2, math.ceil(max(1.5 * overlap, count ** (1 / 3))))
     weights = _block_weights(count, block, seed)
-    by_origin = duels(scored.by_task(scored.comparable_wis), scored.per_task(origin_of_row))
+    by_origin = pairwise_totals(scored.by_task(scored.comparable_wis), scored.per_task(origin_of_row))
     skill = skill_from((weights @ own, weights @ theirs, weights @ both) for own, theirs, both in by_origin)
     with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
         # A model that some resamples miss has too few origins of its own, and its spread is NaN.

@@ -33,10 +33,10 @@ from longcast._forecasting.models.flat import Flat
 
 QUICK_SIZE, SLOW_SIZE = (12, 12), (6, 2)  # origins, locations
 SPAN = {"month": 12, "week": 48}  # the periods that the origins are spread over
-FEWEST_ORIGINS = 3
+MIN_ORIGINS = 3
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class TrackRecord:
     model: str
     backtest: Backtest  # of the model and `flat`
@@ -170,7 +170,7 @@ def track_record(
     histories = [panel.histories[at] for at in sorted(sample)]
     outcomes = _outcomes(panel, histories)
     origins = _origins(outcomes.known, most_origins)
-    if len(origins) < FEWEST_ORIGINS:
+    if len(origins) < MIN_ORIGINS:
         return None
     through = task.delay.data_through if task.delay else None
     without_delay = through is not None and through > calendar.last_day(origins[0])
@@ -179,19 +179,21 @@ def track_record(
     models = [model] if model.name == Flat.name else [model, Flat()]
     leads = _Leads.of(task, panel, histories)
     work = partial(_replay_origin, past, models, leads, panel.as_of or date.today(), outcomes.locations)
-    backtest = Backtest.of(models, origins, outcomes, list(parallel_map(work, list(origins), workers)))
+    backtest = Backtest.of(
+        [model.name for model in models], origins, outcomes, list(parallel_map(work, list(origins), workers))
+    )
     scored = backtest.scored
     scored = _made_by_all(scored.where((scored.keys["target"] == "incident") & ~scored.is_sum))
-    if scored.keys["reference_date"].nunique() < FEWEST_ORIGINS:
+    if scored.keys["reference_date"].nunique() < MIN_ORIGINS:
         return None
     lead = leads.longest(archive.driver)
     return TrackRecord(
-        model.name,
-        backtest,
-        scored,
-        len(histories),
-        len(panel.counts.locations),
-        lead,
-        without_delay,
-        task.seed,
+        model=model.name,
+        backtest=backtest,
+        scored=scored,
+        locations=len(histories),
+        of_locations=len(panel.counts.locations),
+        lead=lead,
+        without_delay=without_delay,
+        seed=task.seed,
     )

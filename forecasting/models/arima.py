@@ -16,7 +16,7 @@ ORDERS: dict[int, tuple[Order, ...]] = {
     1: ((0, 1, 0), (1, 1, 0), (0, 1, 1)),
 }
 PERIODS_PER_TERM = 6  # for each autoregressive or moving-average term
-SMALLEST_ROOT = 1.01
+MIN_ROOT = 1.01
 TOLERANCE = 1e-3
 
 
@@ -44,7 +44,7 @@ class ArimaFit:
     def acceptable(self) -> bool:
         if not np.isfinite([self.result["aic"], *self.result["coef"].values()]).all():
             return False
-        return all((np.abs(np.roots(terms)) < 1 / SMALLEST_ROOT).all() for terms in self.polynomials)
+        return all((np.abs(np.roots(terms)) < 1 / MIN_ROOT).all() for terms in self.polynomials)
 
 
 def _columns(regressors: np.ndarray, differences: int) -> np.ndarray:
@@ -107,7 +107,7 @@ def _paths(fit: ArimaFit, design: Design, random: np.random.Generator) -> tuple[
         filtered = lfilter(autoregressive, moving_average, np.vstack([before, ahead.mean(axis=0)]), axis=0)
         root = np.linalg.pinv(np.linalg.qr(filtered[: len(before)], mode="r"))
         shocks += random.standard_normal((design.draws, len(root))) @ (filtered[len(before) :] @ root).T
-    scales = np.sqrt(max(variance, design.least_variance)) * error_scales(freedom, design.draws, random)
+    scales = np.sqrt(max(variance, design.min_variance)) * error_scales(freedom, design.draws, random)
     paths = expected + scales * lfilter(moving_average, autoregressive, shocks, axis=1)
     return (design.logs[-1] + paths.cumsum(axis=1) if differences else paths), variance
 

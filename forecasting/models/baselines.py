@@ -11,19 +11,20 @@ from longcast._core.caller import option
 from longcast._core.counts import CASES
 from longcast._core.delay import Delay, published_delay
 from longcast._core.errors import FitError, counted, listing
+from longcast._core.tables import matching_columns
 from longcast._core.tables.schema import header_key
+from longcast._forecasting.delays import spread
 from longcast._forecasting.history import History, filled
 from longcast._forecasting.model import Model, Sample
-from longcast._forecasting.models.covariates import matching
 from longcast._forecasting.models.default.driver import future_driver
 from longcast._forecasting.models.default.scales import bent_expm1
 from longcast._forecasting.models.parameters import MAX_LAG, check_ranges
 
 STRATA = f"{CASES}.*"
-FEWEST_ERRORS = 4
+MIN_ERRORS = 4
 # Without past errors: off by up to a factor of about two, in much the same way each period.
 ASSUMED_SPREAD, ASSUMED_MEMORY = 0.5, 0.95
-LONGEST_MEMORY = 0.98
+MAX_MEMORY = 0.98
 
 
 @dataclass(frozen=True)
@@ -55,12 +56,13 @@ class Baseline(Model):
         share = self.share or history.share or delay.share
         recipe = self.recipe(history, delay, share)
         end = len(history.target)
-        spreading = _spreading(recipe.weights, len(history.driver)) * np.reshape(recipe.shares, (-1, 1))
+        arriving = spread(np.eye(len(history.driver)), recipe.weights)  # period of infection × of diagnosis
+        spreading = arriving * np.reshape(recipe.shares, (-1, 1))
         cases = future_driver(history.driver, history.period, history.draws, random)
         expected = cases @ spreading[:, end:]
         # A fit counts only where nearly all of the cases behind it are known.
         known, periods = np.flatnonzero(np.isfinite(history.driver)), np.arange(end)
-        unknown = ((periods < max(1, known[0])) | (periods > known[-1])) @ _spreading(recipe.weights, end)
+        unknown = ((periods < max(1, known[0])) | (periods > known[-1])) @ arriving[:end, :end]
         fitted = np.where(unknown < 0.05, cases[0] @ spreading[:, :end], np.nan)
         errors = (np.log1p(history.target) - np.log1p(fitted))[-PERIODS_PER_YEAR[history.period] :]
         papers = not (self.share or history.share or history.delay)
@@ -70,40 +72,32 @@ class Baseline(Model):
         ]
         if end + 1 - len(recipe.weights) < known[0]:
             assumptions.append("Cases before the first known period are taken to be at its level.")
-        if np.isfinite(errors).sum() < FEWEST_ERRORS:
+        if np.isfinite(errors).sum() < MIN_ERRORS:
             assumptions.append(
                 "Too few diagnoses show how far off it runs, so the width of its ranges is assumed."
             )
         return Sample(_with_errors(expected, errors, random), fitted, assumptions=assumptions)
 
 
-def _spreading(weights: np.ndarray, periods: int) -> np.ndarray:
-    """Period of infection × period of diagnosis. The first period also stands for all before it."""
-    infected = np.maximum(np.arange(periods) - np.arange(len(weights))[:, None], 0)
-    matrix = np.zeros((periods, periods))
-    np.add.at(matrix, (infected, np.arange(periods)), weights[:, None])
-    return matrix
-
-
 def _error_process(errors: np.ndarray) -> tuple[float, float]:
     """Their size and their correlation from one period to the next, both about zero: a bias is an error too."""
     known = errors[np.isfinite(errors)]
-    if len(known) < FEWEST_ERRORS:
+    if len(known) < MIN_ERRORS:
         return max(ASSUMED_SPREAD, np.abs(known).max(initial=0)), ASSUMED_MEMORY
     earlier, later = known[:-1], known[1:]
     memory = 2 * (earlier @ later) / (earlier @ earlier + later @ later + 1e-12)
-    return float(np.sqrt(np.mean(known**2))), float(np.clip(memory, 0, LONGEST_MEMORY))
+    return float(np.sqrt(np.mean(known**2))), float(np.clip(memory, 0, MAX_MEMORY))
 
 
 def _with_errors(expected: np.ndarray, errors: np.ndarray, random: np.random.Generator) -> np.ndarray:
     """Paths around `expected` (draw × horizon) that keep its median."""
-    spread, memory = _error_process(errors)
+    size, memory = _error_process(errors)
     shocks = random.standard_normal(expected.shape)
     for step in range(1, shocks.shape[1]):
         shocks[:, step] = memory * shocks[:, step - 1] + np.sqrt(1 - memory**2) * shocks[:, step]
     centre = np.median(expected, axis=0)
     chance = np.sqrt(centre) / (1 + centre)
-    paths = bent_expm1(np.log1p(expected) + np.maximum(spread, chance) * shocks, expected)
+    paths = bent_expm1(np.log1p(expected) + np.maximum(size, chance) * shocks, expected)
     # Skewed cases and bent errors would move the median off the paper's formula.
     return np.maximum((1 + paths) * (1 + centre) / (1 + np.median(paths, axis=0)) - 1, 0)
 
@@ -169,7 +163,7 @@ def _factor_risk(
 ) -> np.ndarray | None:
     """By period: the mean risk of its cases. Those outside the known levels have the `usual` risk."""
     by_column = {header_key(f"{CASES}.{factor}.{level}"): risk for level, risk in levels.items()}
-    names = [name for name in matching(STRATA, history.covariates) if header_key(name) in by_column]
+    names = [name for name in matching_columns(history.covariates, STRATA) if header_key(name) in by_column]
     names = [name for name in names if np.isfinite(history.covariates[name]).any()]
     if not names:
         return None

@@ -1,8 +1,7 @@
 """Covariate columns as a few lagged principal components, with their unknown future drawn."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from fnmatch import fnmatchcase
 from functools import lru_cache
 
 import numpy as np
@@ -10,15 +9,15 @@ import numpy as np
 from longcast._core.calendar import PERIODS_PER_YEAR
 from longcast._core.errors import FitError
 from longcast._core.options import PeriodName
-from longcast._core.tables.schema import header_key
+from longcast._core.tables import matching_columns
 from longcast._forecasting.history import History, filled
 from longcast._forecasting.models.default.driver import future_driver
 
-SMALLEST_COMPONENT = 0.01  # as a share of the covariates' variance; smaller ones are mostly noise
+MIN_COMPONENT = 0.01  # as a share of the covariates' variance; smaller ones are mostly noise
 
 
 @dataclass(frozen=True)
-class Column:
+class Covariate:
     """One covariate on the log scale, by period."""
 
     name: str
@@ -46,12 +45,7 @@ class Regressors:
     known: int  # how many horizons need no forecast of a covariate
 
 
-def matching(pattern: str, names: Iterable[str]) -> list[str]:
-    wanted = header_key(pattern)
-    return sorted(name for name in names if fnmatchcase(header_key(name), wanted))
-
-
-def covariate_columns(history: History, patterns: Sequence[str] | None, seed: int) -> list[Column]:
+def covariate_columns(history: History, patterns: Sequence[str] | None, seed: int) -> list[Covariate]:
     """Without `patterns`, the driver if there is one.
 
     The columns of one pattern share one weight, so that twenty strata don't drown a single series.
@@ -61,18 +55,18 @@ def covariate_columns(history: History, patterns: Sequence[str] | None, seed: in
     usable = {name: values for name, values in history.covariates.items() if np.isfinite(values).any()}
     weights: dict[str, float] = {}
     for pattern in patterns:
-        if not (names := matching(pattern, usable)):
+        if not (names := matching_columns(usable, pattern)):
             raise FitError(f"it needs the column '{pattern}', which is absent or empty up to the origin")
         weights |= {name: max(weights.get(name, 0), len(names) ** -0.5) for name in names}
     return [_column(history, name, usable[name], weights[name], seed) for name in sorted(weights)]
 
 
-def _column(history: History, name: str, values: np.ndarray, weight: float, seed: int) -> Column:
+def _column(history: History, name: str, values: np.ndarray, weight: float, seed: int) -> Covariate:
     known = np.flatnonzero(np.isfinite(values))
     if known[-1] < len(history.target) - 1 - PERIODS_PER_YEAR[history.period]:
         raise FitError(f"{name} stops over a year before the target does")
     logs, drawn = _completed(values.astype(float).tobytes(), history.period, history.draws, seed)
-    return Column(name, logs, drawn, int(known[0]), weight)
+    return Covariate(name, logs, drawn, int(known[0]), weight)
 
 
 # Models at one origin start from the same random stream, so a comparison forecasts each column once.
@@ -88,7 +82,7 @@ def _completed(content: bytes, period: PeriodName, draws: int, seed: int) -> tup
 
 
 def principal_components(
-    columns: Sequence[Column], past: np.ndarray, future: np.ndarray, draws: int, most: int
+    columns: Sequence[Covariate], past: np.ndarray, future: np.ndarray, draws: int, most: int
 ) -> Regressors:
     """`past` and `future` are the covariates' periods, with any lag already taken off."""
     varying = [column for column in columns if np.ptp(column.logs[past]) > 1e-9]
@@ -97,7 +91,7 @@ def principal_components(
     logs = np.column_stack([column.logs[past] for column in varying])
     centre, scale = logs.mean(axis=0), logs.std(axis=0) / [column.weight for column in varying]
     _, sizes, axes = np.linalg.svd((logs - centre) / scale, full_matrices=False)
-    axes = axes[: min(most, (sizes**2 >= SMALLEST_COMPONENT * (sizes**2).sum()).sum())]
+    axes = axes[: min(most, (sizes**2 >= MIN_COMPONENT * (sizes**2).sum()).sum())]
     # The sign of a singular vector is the library's whim, and must not change a forecast.
     axes *= np.where(axes[:, :1] < 0, -1, 1)
     loadings = axes.T / scale[:, None] * np.sqrt(len(past)) / sizes[0]

@@ -1,4 +1,4 @@
-"""Ensembles that average their members' quantiles, and the forecasting paper's own."""
+"""Ensembles that average their members' quantiles. The mean of independent paths would be too narrow."""
 
 from collections.abc import Mapping, Sequence
 from copy import deepcopy
@@ -7,14 +7,19 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from longcast._core.errors import FitError, InputError, MissingExtraError
-from longcast._forecasting.blending import quantile_average
 from longcast._forecasting.forecast import checked_sample
 from longcast._forecasting.history import History
 from longcast._forecasting.model import Model, Sample
-from longcast._forecasting.models.arima import Arima
-from longcast._forecasting.models.neural import Neural
-from longcast._forecasting.models.regression import WithCovariates
-from longcast._forecasting.models.var import Var
+
+
+def quantile_average(
+    members: Sequence[np.ndarray], weights: Sequence[np.ndarray | float], ranked_like: np.ndarray
+) -> np.ndarray:
+    """Return paths (draw × horizon) with the members' weighted mean quantiles. A weight may vary by horizon."""
+    ordered = sum(weight * np.sort(member, axis=0) for member, weight in zip(members, weights, strict=True))
+    paths = np.empty(ranked_like.shape)
+    np.put_along_axis(paths, np.argsort(ranked_like, axis=0), ordered, axis=0)
+    return paths
 
 
 def averaged_paths(members: Sequence[np.ndarray]) -> np.ndarray:
@@ -63,18 +68,3 @@ class Ensemble(Model):
             except (FitError, MissingExtraError) as error:
                 reasons[member.name] = str(error)
         return combined(samples, reasons)
-
-
-@dataclass(frozen=True, kw_only=True)
-class PaperEnsemble(WithCovariates):
-    name: str = "paper-ensemble"
-
-    @property
-    def members(self) -> tuple[Model, ...]:
-        return tuple(
-            family(covariates=self.covariates, lag=self.lag, components=self.components)
-            for family in (Arima, Neural, Var)
-        )
-
-    def sample(self, history: History, random: np.random.Generator) -> Sample:
-        return Ensemble(name=self.name, members=self.members).sample(history, random)

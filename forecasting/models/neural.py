@@ -15,8 +15,8 @@ if TYPE_CHECKING:
     from longcast._forecasting.models.networks import Networks
 
 PERIODS_PER_INPUT = 6
-LEAST_UNEXPLAINED = 0.01
-LARGEST_LEVERAGE = 0.8  # beyond it, the left-out error of a period is mostly guesswork
+MIN_UNEXPLAINED = 0.01
+MAX_LEVERAGE = 0.8  # beyond it, the left-out error of a period is mostly guesswork
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -53,9 +53,9 @@ class Neural(Regression):
         fitted = networks.predict(inputs)
         errors, leverage = (outputs - fitted)[kept], networks.leverage(inputs[kept], decay)
         # A network's errors on its own training data flatter it; those with a period left out don't.
-        left_out = np.mean((errors / (1 - np.minimum(leverage, LARGEST_LEVERAGE))) ** 2)
+        left_out = np.mean((errors / (1 - np.minimum(leverage, MAX_LEVERAGE))) ** 2)
         freedom = max(1, len(errors) - leverage.sum())
-        spread = np.sqrt(max(left_out, design.least_variance / scale**2))
+        spread = np.sqrt(max(left_out, design.min_variance / scale**2))
         # The part of an error that comes from the weights stays with its path.
         lasting = np.sqrt(leverage.mean()) * random.standard_normal((design.draws, 1))
         shocks = lasting + np.sqrt(1 - leverage.mean()) * random.standard_normal(
@@ -74,7 +74,7 @@ def _unexplained(inputs: np.ndarray, outputs: np.ndarray) -> float:
     """The error variance of a linear fit. The noisier a series is, the harder its networks are shrunk."""
     columns = np.column_stack([np.ones(len(inputs)), inputs])
     errors = outputs - columns @ np.linalg.lstsq(columns, outputs)[0]
-    return max(float(errors @ errors) / max(1, len(errors) - columns.shape[1]), LEAST_UNEXPLAINED)
+    return max(float(errors @ errors) / max(1, len(errors) - columns.shape[1]), MIN_UNEXPLAINED)
 
 
 def _simulate(networks: "Networks", recent: np.ndarray, future: np.ndarray, shocks: np.ndarray) -> np.ndarray:

@@ -10,7 +10,7 @@ from longcast._core.errors import FitError
 from longcast._forecasting.history import History, filled
 from longcast._forecasting.model import Model, Sample
 from longcast._forecasting.models.covariates import (
-    Column,
+    Covariate,
     Regressors,
     covariate_columns,
     principal_components,
@@ -18,10 +18,10 @@ from longcast._forecasting.models.covariates import (
 from longcast._forecasting.models.default.scales import bent_expm1
 from longcast._forecasting.models.parameters import MAX_LAG, check_ranges
 
-FEWEST_PERIODS = 5
-MOST_PERIODS = 156
+MIN_PERIODS = 5
+MAX_PERIODS = 156
 PERIODS_PER_COMPONENT = 8
-LARGEST_LOG = 100.0  # keeps an explosive draw finite until it is bent
+MAX_LOG = 100.0  # keeps an explosive draw finite until it is bent
 
 
 @dataclass(frozen=True)
@@ -43,7 +43,7 @@ class Design:
         return int((~self.observed).sum())
 
     @property
-    def least_variance(self) -> float:
+    def min_variance(self) -> float:
         """That of chance alone in a count at the present level, which no fit can get below."""
         level = np.expm1(self.logs[-3:].mean()) + 1 / len(self.logs)
         return float(level / (1 + level) ** 2)
@@ -79,7 +79,7 @@ class Regression(WithCovariates):
         columns = covariate_columns(history, self.covariates, int(random.integers(1 << 62)))
         design = self._design(history, columns)
         fit = self.fit(design, random) if np.ptp(design.logs) else _constant(design, random)
-        logs = np.clip(fit.paths, -1, LARGEST_LOG)
+        logs = np.clip(fit.paths, -1, MAX_LOG)
         # Growth beyond anything seen so far is bent too, even where the median path takes it.
         reference = np.expm1(np.clip(np.median(logs, axis=0), 0, design.logs.max()))
         fitted = np.full(len(history.target), np.nan)
@@ -90,14 +90,14 @@ class Regression(WithCovariates):
         )
         return Sample(bent_expm1(logs, reference).round(), fitted, fit.statistics, assumptions=assumptions)
 
-    def _design(self, history: History, columns: Sequence[Column]) -> Design:
+    def _design(self, history: History, columns: Sequence[Covariate]) -> Design:
         end = len(history.target)
-        start = max(0, end - MOST_PERIODS, *(column.first + self.lag for column in columns))
+        start = max(0, end - MAX_PERIODS, *(column.first + self.lag for column in columns))
         known = start + np.flatnonzero(np.isfinite(history.target[start:]))
-        if len(known) < FEWEST_PERIODS:
+        if len(known) < MIN_PERIODS:
             beside = f" beside its covariates at lag {self.lag}" if len(known) < history.observed else ""
             raise FitError(
-                f"it needs the target in {FEWEST_PERIODS} {history.period}s{beside}, and has {len(known)}"
+                f"it needs the target in {MIN_PERIODS} {history.period}s{beside}, and has {len(known)}"
             )
         start = int(known[_run_up(history.target[known])])
         periods = np.arange(start, end + history.horizon) - self.lag
@@ -110,12 +110,12 @@ class Regression(WithCovariates):
 
 def _run_up(counts: np.ndarray) -> int:
     """How many first counts are far below the usual. Their leaps in logs would set every later interval."""
-    return min(int(np.argmax(counts >= np.median(counts) / 5)), len(counts) - FEWEST_PERIODS)
+    return min(int(np.argmax(counts >= np.median(counts) / 5)), len(counts) - MIN_PERIODS)
 
 
 def _constant(design: Design, random: np.random.Generator) -> LogFit:
     """Every family reduces to this for a target that never moved, and their libraries divide by zero."""
-    noise = random.normal(0, np.sqrt(design.least_variance), (design.draws, design.horizon))
+    noise = random.normal(0, np.sqrt(design.min_variance), (design.draws, design.horizon))
     return LogFit(design.logs[0] + noise, design.logs)
 
 

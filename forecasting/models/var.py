@@ -65,7 +65,7 @@ def simulate(fit: VarFit, series: np.ndarray, design: Design, random: np.random.
     draws, count, known = design.draws, series.shape[1], design.regressors.future[0]
     freedom = max(1, len(fit.inputs) - len(fit.coefficients) - design.gaps)
     root = np.linalg.cholesky(fit.residuals.T @ fit.residuals / freedom + JITTER * np.eye(count))
-    root[-1, -1] = max(root[-1, -1], np.sqrt(design.least_variance))
+    root[-1, -1] = max(root[-1, -1], np.sqrt(design.min_variance))
     scales = error_scales(freedom, draws, random)
     whitening = np.linalg.pinv(np.linalg.qr(fit.inputs, mode="r"), rtol=1e-6)
     doubts = random.standard_normal((draws, whitening.shape[1], count))

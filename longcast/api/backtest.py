@@ -13,8 +13,8 @@ from longcast._core.caller import option
 from longcast._core.errors import InputError
 from longcast._core.notices import Notices
 from longcast._core.options import as_tuple
-from longcast._forecasting.evaluation.backtest import KEYS, Backtest, choose_origins, run_backtest
-from longcast._forecasting.evaluation.quantiles import Quantiles
+from longcast._forecasting.evaluation.backtest import Backtest, choose_origins, run_backtest
+from longcast._forecasting.evaluation.quantiles import KEYS, Quantiles
 from longcast._forecasting.evaluation.scoring import grouping
 from longcast._forecasting.tables import failure_table
 from longcast.api.score import ScoreResult
@@ -22,8 +22,9 @@ from longcast.api.signature import takes
 from longcast.options.evaluation import BacktestOptions
 from longcast.output.folder import write_csv, write_json
 from longcast.output.run_record import run_record
-from longcast.pipeline.load import mark_simulated, models_from, optional_period, read_task
-from longcast.reports.backtest.report import Evaluation
+from longcast.pipeline.choose_models import models_from
+from longcast.pipeline.load import mark_simulated, optional_period, read_task
+from longcast.reports.backtest.report import ScoreReport
 from longcast.scheduled.chain import with_earlier_steps
 
 FORECASTS_PER_WRITE = 20_000
@@ -31,7 +32,7 @@ FORECASTS_PER_WRITE = 20_000
 
 @dataclass(kw_only=True, eq=False, repr=False)
 class BacktestResult(ScoreResult):
-    table_names = ("scores", "scores_all", "failures")
+    table_names = ("scores", "scores_all", "failures", "quantiles")
 
     failures: pd.DataFrame
     forecasts: Quantiles
@@ -40,11 +41,15 @@ class BacktestResult(ScoreResult):
     @cached_property
     def quantiles(self) -> pd.DataFrame:
         """The hubverse table. It has 23 rows per forecast, so it is built on first use."""
-        table = self.forecasts.table()
-        return table.astype(dict.fromkeys(table.select_dtypes("category"), object))
+        return self.forecasts.table()
+
+    def as_input(self, name: str) -> object:
+        return self.quantiles if name == "quantiles" else super().as_input(name)
 
     def write_files(self, folder: Path) -> None:
-        super().write_files(folder)
+        self.report.write(folder / "report.html")
+        for name in ("scores", "scores_all", "failures"):
+            write_csv(getattr(self, name), folder / f"{name}.csv")
         _write_quantiles(self.forecasts, folder / "quantiles.csv")
         write_json(self.record(), folder / "run.json")
 
@@ -68,23 +73,20 @@ def backtest(options: BacktestOptions) -> BacktestResult:
     origins = choose_origins(task, first, last, options.step, options.gap)
     run = run_backtest(task, models, origins, options.gap, options.workers, options.progress)
     _require_scores(run)
-    notes = [*run.notes, *run.caveats]
-    banners = ["These counts are simulated."] if options.simulated else []
-    evaluation = Evaluation(
-        "Backtest",
-        run.scored,
-        options.baseline,
-        notes,
-        options.noun,
-        options.period,
-        run.own_failures,
-        banners,
-        options.seed,
+    notices = Notices(run.notices).note(*(f"{model}: {text}" for model, text in run.assumptions))
+    for model, count in Counter(failure.model_id for failure in run.own_failures).items():
+        notices.problem(f"{model} failed in {count:,} of its runs; see failures.csv.")
+    evaluation = ScoreReport(
+        title="Backtest",
+        scored=run.scored,
+        baseline=options.baseline,
+        notices=notices,
+        noun=options.noun,
+        unit=options.period,
+        failures=run.own_failures,
+        is_simulated=options.simulated,
+        seed=options.seed,
     )
-    failed = Counter(failure.model_id for failure in run.own_failures)
-    problems = [
-        f"{model} failed in {count:,} of its runs; see failures.csv." for model, count in failed.items()
-    ]
     scores, summed = run.scored.tables(options.by, options.baseline)
     dates = [str(origin.end_time.date()) for origin in origins]
     result = BacktestResult(
@@ -93,8 +95,8 @@ def backtest(options: BacktestOptions) -> BacktestResult:
         evaluation=evaluation,
         failures=failure_table(run.failures),
         forecasts=run.forecasts,
-        record=partial(run_record, "backtest", options, models, notes, origins=dates),
-        notices=Notices().note(*notes).problem(*problems),
+        record=partial(run_record, "backtest", options, models, notices.notes, origins=dates),
+        notices=notices,
         inputs=options.files,
     )
     if options.out:
@@ -113,6 +115,6 @@ def _require_scores(run: Backtest) -> None:
 
 
 def _write_quantiles(forecasts: Quantiles, path: Path) -> None:
-    """A piece at a time: the whole table can run to tens of millions of rows."""
+    """Write a piece at a time: the whole table can run to tens of millions of rows."""
     for start in range(0, len(forecasts.keys), FORECASTS_PER_WRITE):
         write_csv(forecasts.take(slice(start, start + FORECASTS_PER_WRITE)).table(), path, append=start > 0)

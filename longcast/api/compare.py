@@ -11,18 +11,18 @@ from typing import Any
 import pandas as pd
 
 from longcast._core.errors import InputError, listing
-from longcast._core.notices import Notices
 from longcast._core.options import as_tuple
 from longcast._forecasting.evaluation.comparison import run_comparison
-from longcast._forecasting.evaluation.comparison_design import BASELINES, check_grid, design_comparison
+from longcast._forecasting.evaluation.comparison_design import BASELINES, design_comparison
 from longcast._forecasting.tables import failure_table
 from longcast.api.result import Result
 from longcast.api.signature import takes
 from longcast.options.evaluation import CompareOptions
 from longcast.output.folder import write_json
 from longcast.output.run_record import run_record
-from longcast.pipeline.load import mark_simulated, models_from, read_task
-from longcast.reports.compare.report import Findings
+from longcast.pipeline.choose_models import models_from
+from longcast.pipeline.load import mark_simulated, read_task
+from longcast.reports.compare.report import ComparisonReport
 from longcast.reports.page import Report, Section
 from longcast.scheduled.chain import with_earlier_steps
 
@@ -38,7 +38,7 @@ class CompareResult(Result):
     failures: pd.DataFrame
     selected: Sequence[str]  # the variants with the best training fit, best first
     skipped: Mapping[str, str]  # covariate sets and baselines, each with its reason
-    findings: Findings
+    findings: ComparisonReport
     record: Callable[[], dict[str, Any]]  # run.json, which hashes the inputs
 
     def make_report(self) -> Report:
@@ -57,8 +57,7 @@ class CompareResult(Result):
     @cached_property
     def quantiles(self) -> pd.DataFrame:
         """Every forecast, as a hubverse table. It is large, so it is built on first use."""
-        table = self.findings.comparison.backtest.forecasts.table()
-        return table.astype(dict.fromkeys(table.select_dtypes("category"), object))
+        return self.findings.comparison.backtest.forecasts.table()
 
 
 @takes(CompareOptions)
@@ -69,7 +68,6 @@ def compare(options: CompareOptions) -> CompareResult:
     the result as CSV.
     """
     options = _with_papers_grid(with_earlier_steps(options))
-    check_grid(options.covariate_sets, options.lag)
     added = models_from([*as_tuple(options.model), *options.variants], options.variants)
     columns = [column for listed in options.covariate_sets.values() for column in listed]
     task = read_task(options, [*added, *BASELINES], columns)
@@ -79,7 +77,7 @@ def compare(options: CompareOptions) -> CompareResult:
     run = comparison.backtest
     if not run.scored.each["wis"].notna().any():
         raise InputError(f"No model could forecast these counts: {run.failures[0].reason}. Check the table.")
-    findings = Findings(comparison, task.archive.at(), options)
+    findings = ComparisonReport(comparison, task.counts(), options)
     models = [*design.singles, *(variant.ensemble for variant in design.variants)]
     more = {"selected": findings.selected, "skipped": design.skipped}
     result = CompareResult(
@@ -91,8 +89,8 @@ def compare(options: CompareOptions) -> CompareResult:
         selected=findings.selected,
         skipped=design.skipped,
         findings=findings,
-        record=partial(run_record, "compare", options, models, findings.notes, **more),
-        notices=Notices().note(*findings.notes).problem(*findings.problems),
+        record=partial(run_record, "compare", options, models, findings.notices.notes, **more),
+        notices=findings.notices,
         inputs=options.files,
     )
     if options.out:

@@ -4,7 +4,7 @@ import os
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import numpy as np
 import pandas as pd
@@ -14,20 +14,18 @@ from longcast._core.counts import ALL
 from longcast._core.counts.places import place_key
 from longcast._core.errors import InputError, listing, suggestion
 from longcast._core.notices import Notices
-from longcast._core.options import CountsOptions
+from longcast._core.options import CountsOptions, as_tuple
 from longcast._forecasting.evaluation.scoring import Scored
 from longcast.api.result import Result
-from longcast.hubverse.outcomes import outcomes_for, with_end_dates
+from longcast.api.signature import takes
+from longcast.hubverse.outcomes import outcomes_for, recorded_target
+from longcast.hubverse.periods import with_end_dates
 from longcast.hubverse.read_forecasts import END, describe, forecast_files, read_quantiles, time_unit
-from longcast.hubverse.recorded_target import recorded_target
 from longcast.hubverse.target_data import target_files
-from longcast.options.validation import checked
-from longcast.output.folder import PathLike
-from longcast.reports.backtest.report import Evaluation
+from longcast.options.evaluation import ScoreOptions
+from longcast.reports.backtest.report import ScoreReport
 from longcast.reports.formatting import counted
 from longcast.reports.page import Report, Section
-
-TIME_UNITS = ("day", "week", "month")
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -36,7 +34,7 @@ class ScoreResult(Result):
 
     scores: pd.DataFrame
     scores_all: pd.DataFrame  # of the sum over locations; empty without one
-    evaluation: Evaluation
+    evaluation: ScoreReport
 
     def make_report(self) -> Report:
         return self.evaluation.report()
@@ -45,74 +43,51 @@ class ScoreResult(Result):
         return [Section(board.title, [board.table()]) for board in self.evaluation.boards]
 
 
-def score(
-    quantiles: Any,
-    *,
-    truth: Any = None,
-    out: PathLike | None = None,
-    by: str | Sequence[str] = (),
-    baseline: str | None = None,
-    coverage: float | Sequence[float] = (),
-    only_target: str | Sequence[str] = (),
-    period: str | None = None,
-    **options: Any,
-) -> ScoreResult:
+@takes(ScoreOptions)
+def score(options: ScoreOptions) -> ScoreResult:
     """Score hubverse quantile forecasts against what happened.
 
-    `quantiles` and `truth` are each a path or a DataFrame, or a list of them. `quantiles` may be a hub's
-    folder. `truth` is counts tables or hubverse target data; without it, outcomes come from the hub's
-    target-data folder or from the forecasts' own `oracle_value` column. `options` say how to read counts,
-    as for `longcast.forecast`; a run.json beside the quantiles gives their target and period.
-    With `out`, it writes scores.csv, scores_all.csv and report.html.
+    `quantiles` also takes the result of `backtest`. Without `truth`, outcomes come from the forecasts' own
+    `oracle_value` column, or from the hub's target-data folder. A run.json beside the quantiles gives their
+    target and period. With `out`, it writes scores.csv, scores_all.csv and report.html.
     """
-    reading = checked(CountsOptions, {name: value for name, value in options.items() if value is not None})
-    sources = _listed(quantiles)
+    sources, notices = as_tuple(options.quantiles), Notices()
     hubs = [path for path in _folders(sources) if (path / "model-output").is_dir()]
-    submitted = read_quantiles(sources, reading.parsing)
-    notes, unit = list(submitted.notes), period or (time_unit(hubs[0]) if hubs else None)
-    if unit not in (None, *TIME_UNITS):
-        raise InputError(f"{option('period')} is '{unit}'. Choose day, week or month.")
-    if run := recorded_target(sources, options.get("target"), period):
-        reading, unit = replace(reading, target=run.column), run.period
-    kept = _chosen(submitted.forecasts.keys, _listed(only_target), reading.only)
-    forecasts = submitted.forecasts if kept.all() else submitted.forecasts.take(np.flatnonzero(kept))
+    forecasts, own_outcomes = read_quantiles(sources, options.parsing, notices)
+    run = recorded_target(sources, options.target, options.period)
+    unit = run.period if run else options.period or (time_unit(hubs[0]) if hubs else None)
+    reading = replace(options, target=run.column if run else options.target or CountsOptions.target)
+    kept = _chosen(forecasts.keys, options.only_target, options.only)
+    forecasts = forecasts if kept.all() else forecasts.take(np.flatnonzero(kept))
     forecasts = replace(forecasts, keys=_whole_horizons(with_end_dates(forecasts.keys, unit)))
-    truth = _listed(truth) or (
-        [] if submitted.observed is not None else [hub / "target-data" for hub in hubs]
-    )
-    truth = [
-        file for source in truth for file in (target_files(Path(source)) if _folders([source]) else [source])
-    ]
+    named = as_tuple(options.truth) or [hub / "target-data" for hub in hubs if own_outcomes is None]
+    truth = [file for one in named for file in (target_files(Path(one)) if _folders([one]) else [one])]
     if truth:
-        observed = outcomes_for(forecasts.keys, truth, reading, unit, notes, run)
-    elif submitted.observed is not None:
-        observed = submitted.observed[kept]
+        observed = outcomes_for(forecasts.keys, truth, reading, unit, notices, run)
+    elif own_outcomes is not None:
+        observed = own_outcomes[kept]
     else:
         raise InputError(
             f"There are no outcomes to score against. Name counts or target data with {option('truth')}."
         )
-    notes += _unscored_notes(forecasts.keys, observed)
+    notices.note(*_unscored_notes(forecasts.keys, observed))
     scored = Scored.of(forecasts, observed)
-    baseline = _baseline(list(scored.models), baseline, notes)
+    baseline = _baseline(list(scored.models), options.baseline, notices)
     if scored.unshared_levels.any():
-        notes.append(
+        notices.note(
             "Forecasts give different levels. WIS uses each one's own, and relative WIS those they share."
         )
-    scores, summed = scored.tables(_listed(by), baseline, _listed(coverage))
+    scores, summed = scored.tables(options.by, baseline, options.coverage)
     result = ScoreResult(
         scores=scores,
         scores_all=summed,
-        evaluation=Evaluation("Scores", scored, baseline, notes, unit=unit),
-        notices=Notices().note(*notes),
+        evaluation=ScoreReport(title="Scores", scored=scored, baseline=baseline, notices=notices, unit=unit),
+        notices=notices,
         inputs=[*forecast_files(sources), *truth],
     )
-    if out:
-        result.write(out)
+    if options.out:
+        result.write(options.out)
     return result
-
-
-def _listed(value: Any) -> list[Any]:
-    return [] if value is None else list(value) if isinstance(value, list | tuple) else [value]
 
 
 def _folders(sources: Sequence[object]) -> list[Path]:
@@ -176,7 +151,7 @@ def _unscored_notes(keys: pd.DataFrame, observed: np.ndarray) -> list[str]:
     return notes
 
 
-def _baseline(models: Sequence[str], named: str | None, notes: list[str]) -> str | None:
+def _baseline(models: Sequence[str], named: str | None, notices: Notices) -> str | None:
     if named is not None and named not in models:
         raise InputError(
             f"{option('baseline')}: no model '{named}' was scored.{suggestion(named, models)} Choose from "
@@ -185,9 +160,9 @@ def _baseline(models: Sequence[str], named: str | None, notes: list[str]) -> str
     if named or "flat" in models:
         return named or "flat"
     if len(likely := [name for name in models if "baseline" in name.lower()]) == 1:
-        notes.append(f"Relative WIS is scaled to {likely[0]}; {option('baseline')} names another model.")
+        notices.note(f"Relative WIS is scaled to {likely[0]}; {option('baseline')} names another model.")
         return likely[0]
-    notes.append(
+    notices.note(
         f"There is no model 'flat', so relative WIS is unscaled: 1 is the average model. {option('baseline')} "
         "scales it."
     )

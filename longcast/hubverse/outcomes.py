@@ -1,9 +1,12 @@
 """The outcome of each forecast, from counts tables or a hub's target data."""
 
+import json
+import os
 import re
 from collections.abc import Collection, Sequence
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -12,33 +15,68 @@ from longcast._core.caller import option
 from longcast._core.counts import ALL, read_counts
 from longcast._core.counts.places import place_key
 from longcast._core.errors import InputError, listing
-from longcast._core.options import CountsOptions, PeriodName
+from longcast._core.notices import Notices
+from longcast._core.options import CountsOptions
 from longcast._core.tables import Column, Schema, Table, TableSource
+from longcast._core.tables.schema import header_key
 from longcast._forecasting.evaluation.backtest import Outcomes
 from longcast._forecasting.forecast import TARGETS
 from longcast._forecasting.inputs.task import Task
-from longcast.hubverse.read_forecasts import END, OBSERVED
-from longcast.hubverse.recorded_target import RecordedTarget
+from longcast.hubverse.periods import period_of
+from longcast.hubverse.read_forecasts import END, OBSERVED, forecast_files
 from longcast.hubverse.target_data import is_target_data, latest_outcomes, matched_outcomes, read_target_data
 
 # Such columns split the outcome, whereas scenarios or rounds share it.
 _STRATUM = re.compile(r"(?i)(?<![a-z])(age|sex|gender|race|ethnic|strat|variant|pathogen|disease|outcome)")
-SHORTEST_MONTH = pd.Timedelta(days=28)
 
 
-def with_end_dates(keys: pd.DataFrame, unit: str | None) -> pd.DataFrame:
-    """Fill in `target_end_date` where it follows from the reference date and the horizon."""
-    if unit is None or not {"reference_date", "horizon"} <= set(keys):
-        return keys
-    start, steps = keys["reference_date"], keys["horizon"]
-    ends = keys[END].copy() if END in keys else pd.Series(pd.NaT, keys.index, start.dtype)
-    for step in steps[ends.isna()].dropna().unique():
-        if step % 1 or abs(step) > 1000:
-            raise InputError(f"A horizon of {step:g} names no {unit}. Add a column {END}.")
-        rows = ends.isna() & (steps == step)
-        later = start[rows] + pd.DateOffset(**{f"{unit}s": int(step)})
-        ends[rows] = later + pd.offsets.MonthEnd(0) if unit == "month" else later
-    return keys.assign(**{END: ends})
+@dataclass(frozen=True)
+class RecordedTarget:
+    column: str
+    period: str
+    file: Path = field(repr=False)
+
+    def __str__(self) -> str:
+        return f"{self.file} says that its forecasts are of '{self.column}', by {self.period}"
+
+    def fits(self, column: str | None, period: str | None) -> bool:
+        return header_key(column or self.column) == header_key(self.column) and period in (None, self.period)
+
+
+def _beside(source: TableSource) -> RecordedTarget | None:
+    if not (isinstance(source, str | os.PathLike) and Path(source).name.lower().startswith("quantiles")):
+        return None
+    path = Path(source).with_name("run.json")
+    if not path.is_file():
+        return None
+    try:
+        record = json.loads(path.read_bytes())
+        if record.get("command") not in ("forecast", "backtest"):
+            return None
+        return RecordedTarget(str(record["settings"]["target"]), str(record["settings"]["period"]), path)
+    except (OSError, ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
+        raise InputError(
+            f"{path} does not say what was forecast ({error!r}). Restore it, or remove it and pass {option('target')}."
+        ) from error
+
+
+def recorded_target(
+    sources: Sequence[TableSource], column: str | None, period: str | None
+) -> RecordedTarget | None:
+    """Return what the run.json beside the quantiles says was forecast.
+
+    The runs must agree with each other, and with the `column` and `period` that the user gave.
+    """
+    runs = list(filter(None, map(_beside, forecast_files(sources))))
+    for run in runs:
+        if not run.fits(runs[0].column, runs[0].period):
+            raise InputError(f"{runs[0]}, but {run}. Score them apart.")
+        if not run.fits(column, period):
+            raise InputError(
+                f"{run}. Leave out {option('target')} and {option('period')}; if {option('truth')} has those "
+                "counts under another name, rename its column."
+            )
+    return runs[0] if runs else None
 
 
 def outcomes_for(
@@ -46,10 +84,10 @@ def outcomes_for(
     truth: Sequence[TableSource],
     options: CountsOptions,
     unit: str | None,
-    notes: list[str],
+    notices: Notices,
     run: RecordedTarget | None = None,
 ) -> np.ndarray:
-    """NaN where unknown."""
+    """Return the observed value for each forecast; NaN where unknown."""
     kinds = {is_target_data(source, options.target) for source in truth}
     if len(kinds) > 1:
         raise InputError(f"{option('truth')} mixes counts tables with hubverse target data. Give one kind.")
@@ -60,15 +98,15 @@ def outcomes_for(
             raise InputError(
                 f"{run}, and {option('truth')} has no such column. Give those counts, or rename the column."
             )
-        notes.append(f"The outcomes are the counts' column '{options.target}'.")
-        return _from_counts(keys, truth, options, unit, notes)
+        notices.note(f"The outcomes are the counts' column '{options.target}'.")
+        return _from_counts(keys, truth, options, unit, notices)
     rows = read_target_data(truth, options.parsing)
     _refuse_unmatched_strata(keys, rows.columns)
     targets = set(rows["target"]) if "target" in rows else set()
     if not (
         set(keys["target"]) <= set(TARGETS) and END in rows and len(targets) <= 1 and "total" not in targets
     ):
-        return matched_outcomes(keys, rows, unit, notes)
+        return matched_outcomes(keys, rows, unit, notices)
     # Longcast's own targets need sums over periods and locations, which target data don't hold.
     series = latest_outcomes(rows, [name for name in (END, "location") if name in rows]).reset_index(
         drop=True
@@ -76,7 +114,7 @@ def outcomes_for(
     options = CountsOptions(
         target=OBSERVED, new_counts=(OBSERVED,), only=options.only, week_dates=options.week_dates or "end"
     )
-    return _from_counts(keys, [series], options, unit, notes)
+    return _from_counts(keys, [series], options, unit, notices)
 
 
 def _refuse_unmatched_strata(keys: pd.DataFrame, matched: Collection[str]) -> None:
@@ -88,26 +126,10 @@ def _refuse_unmatched_strata(keys: pd.DataFrame, matched: Collection[str]) -> No
             )
 
 
-def _period(keys: pd.DataFrame, unit: str | None) -> PeriodName:
-    ends = keys[END].dropna()
-    if unit is None:
-        reach = (ends - keys["reference_date"]).max() if "reference_date" in keys else pd.NaT
-        # One date may end both a week and a month.
-        monthly = ends.dt.is_month_end.all() and (ends.nunique() > 1 or not reach < SHORTEST_MONTH)
-        monthly |= ends.dt.is_month_start.all() and ends.nunique() > 1
-        unit = "month" if monthly else "week" if ends.dt.weekday.nunique() == 1 else "day"
-    if unit == "day":
-        raise InputError(
-            "These forecasts are for days, and counts tables are read by week or month. Give hubverse target "
-            f"data, with the columns target_end_date, location and observation; or correct {option('period')}."
-        )
-    return "month" if unit == "month" else "week"
-
-
 def _read(truth: Sequence[TableSource], options: CountsOptions) -> tuple[Outcomes, list[str]]:
     task = Task(read_counts(truth, options))
-    counts = task.archive.at()
-    return Outcomes.reported(task, counts), [*counts.alerts, *counts.notes]
+    counts = task.counts()
+    return Outcomes.reported(task, counts), [*counts.notices.banners, *counts.notices.notes]
 
 
 def _from_counts(
@@ -115,7 +137,7 @@ def _from_counts(
     truth: Sequence[TableSource],
     options: CountsOptions,
     unit: str | None,
-    notes: list[str],
+    notices: Notices,
 ) -> np.ndarray:
     targets = list(keys["target"].unique())
     if len(targets) > 1 and not set(targets) <= set(TARGETS):
@@ -128,11 +150,17 @@ def _from_counts(
             f"The forecasts don't say which periods they are for. Add the columns {END} and horizon, or say what "
             f"horizons count with {option('period')}."
         )
-    options = replace(options, period=_period(keys, unit), driver="none")
+    unit = unit or period_of(keys.dropna(subset=END), daily_outcomes=False)
+    if unit not in ("week", "month"):
+        raise InputError(
+            "These forecasts are for days, and counts tables are read by week or month. Give hubverse target "
+            f"data, with the columns target_end_date, location and observation; or correct {option('period')}."
+        )
+    options = replace(options, period="month" if unit == "month" else "week", driver="none")
     outcomes, remarks = _read(truth, options)
     named = keys.get("location", pd.Series(ALL, keys.index)).astype("category").cat.remove_unused_categories()
     names = [place_key(name) for name in named.cat.categories]
-    places = _positions(names, outcomes, notes)
+    places = _positions(names, outcomes, notices)
     observed = _looked_up(keys, outcomes, np.append(places, -1)[named.cat.codes])
     # A nation among its regions is left out of counts as their total, yet a hub forecasts it.
     if aside := _named_in(
@@ -141,18 +169,18 @@ def _from_counts(
         totals = _read(truth, replace(options, only=aside))[0]
         places = pd.Index(map(place_key, totals.locations[: len(aside)])).get_indexer(names)
         observed = np.fmax(observed, _looked_up(keys, totals, np.append(places, -1)[named.cat.codes]))
-    notes += remarks
+    notices.note(*remarks)
     return observed
 
 
-def _positions(names: Sequence[str], outcomes: Outcomes, notes: list[str]) -> np.ndarray:
+def _positions(names: Sequence[str], outcomes: Outcomes, notices: Notices) -> np.ndarray:
     known = [place_key(name) for name in outcomes.locations]
     if len(names) == len(known) == 1 and ALL in (*names, *known):
         return np.zeros(1, int)
     places = pd.Index(known).get_indexer(names)
     if ALL in names and len(names) > 1 and set(names) != set(known):
         places[list(names).index(ALL)] = -1
-        notes.append(
+        notices.note(
             "Location 'all' was not scored: the forecasts and the counts have different locations, so their sums "
             f"would differ. Name the locations that it sums with {option('only')}."
         )

@@ -14,10 +14,16 @@ import pyarrow.compute as pc
 
 from longcast._core.caller import option
 from longcast._core.errors import InputError, listing
+from longcast._core.notices import Notices
 from longcast._core.options import ParseOptions
-from longcast._core.tables import ROW, Column, Schema, Table, TableSource, find_table
+from longcast._core.tables import ROW, Column, Schema, Table, TableSource, find_table, without_categories
 from longcast._core.tables.cells import as_text
-from longcast._forecasting.evaluation.quantiles import LEVEL, LEVEL_DECIMALS, Quantiles, group_numbers
+from longcast._forecasting.evaluation.quantiles import (
+    LEVEL,
+    LEVEL_DECIMALS,
+    Quantiles,
+    group_numbers,
+)
 
 OBSERVED, END = "observation", "target_end_date"
 # The aliases are older hubs' and scoringutils' names.
@@ -44,13 +50,6 @@ FORECASTS = Schema(
 )
 MAX_VALUES = 125_000_000  # forecasts × distinct levels
 MAX_CONFIG_BYTES = 1 << 26  # of a file in hub-config
-
-
-@dataclass(frozen=True)
-class Submissions:
-    forecasts: Quantiles
-    observed: np.ndarray | None  # where the files carry their own outcomes
-    notes: Sequence[str]
 
 
 @dataclass(frozen=True)
@@ -151,7 +150,7 @@ def _piece(rows: pd.DataFrame, source: str, model: str) -> _Piece:
     _, first, forecast = np.unique(
         group_numbers(keys, keys.columns) if keys.shape[1] else level * 0, True, True
     )
-    keys = keys.iloc[first].astype(dict.fromkeys(keys.select_dtypes("category"), object))
+    keys = without_categories(keys.iloc[first])
     keys = keys.assign(model_id=keys.get("model_id", model), target=keys.get("target", "incident"))
     levels = levels.round(LEVEL_DECIMALS).to_numpy(float)
     return _Piece(
@@ -160,7 +159,7 @@ def _piece(rows: pd.DataFrame, source: str, model: str) -> _Piece:
 
 
 def _pieces(
-    sources: Sequence[TableSource], parsing: ParseOptions | None, notes: list[str]
+    sources: Sequence[TableSource], parsing: ParseOptions | None, notices: Notices
 ) -> Iterator[_Piece]:
     skipped: set[str] = set()
     values = 0
@@ -174,9 +173,9 @@ def _pieces(
             _check_size(values := values + len(batch))
             if len(batch):
                 yield _piece(typed_frame(batch, FORECASTS), table.name, _model_of(source))
-        notes += table.notes
+        notices.note(*table.notes)
     if skipped:
-        notes.append(f"Only quantiles are scored, so the {listing(sorted(skipped))} rows were passed over.")
+        notices.note(f"Only quantiles are scored, so the {listing(sorted(skipped))} rows were passed over.")
 
 
 def _check_size(values: int) -> None:
@@ -223,10 +222,14 @@ def _grid(pieces: Sequence[_Piece], numbers: np.ndarray, levels: np.ndarray) -> 
     return values
 
 
-def read_quantiles(sources: Sequence[TableSource], parsing: ParseOptions | None = None) -> Submissions:
-    """Every column but the output type, level, value and outcome tells one forecast from another."""
-    notes: list[str] = []
-    pieces = list(_pieces(sources, parsing, notes))
+def read_quantiles(
+    sources: Sequence[TableSource], parsing: ParseOptions, notices: Notices
+) -> tuple[Quantiles, np.ndarray | None]:
+    """Read forecasts, and their outcomes if the files carry them.
+
+    Every column but the output type, level, value and outcome tells one forecast from another.
+    """
+    pieces = list(_pieces(sources, parsing, notices))
     if not pieces:
         raise InputError(
             "There are no quantile forecasts to score. Give files with rows of output_type quantile."
@@ -235,7 +238,7 @@ def read_quantiles(sources: Sequence[TableSource], parsing: ParseOptions | None 
     usual = [name for name in ("model_id", *(column.name for column in TASK_COLUMNS)) if name in keys]
     others = sorted(set(keys.columns) - {*usual, OBSERVED})
     if others:
-        notes.append(f"Forecasts are also told apart by {listing(others)}.")
+        notices.note(f"Forecasts are also told apart by {listing(others)}.")
     numbers = group_numbers(keys, [*usual, *others])
     levels = np.unique(np.concatenate([piece.levels for piece in pieces]))
     observed = _own_outcomes(keys, numbers) if OBSERVED in keys else None
@@ -243,7 +246,7 @@ def read_quantiles(sources: Sequence[TableSource], parsing: ParseOptions | None 
     typed = keys.astype(dict.fromkeys(keys.select_dtypes(object), "category")).reset_index(drop=True)
     forecasts = Quantiles(typed, levels, _grid(pieces, numbers, levels))
     _check_levels(forecasts, keys.index)
-    return Submissions(forecasts, observed, notes)
+    return forecasts, observed
 
 
 def _own_outcomes(keys: pd.DataFrame, numbers: np.ndarray) -> np.ndarray:

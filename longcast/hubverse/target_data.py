@@ -2,16 +2,22 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from datetime import date
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
+from longcast._core import calendar
 from longcast._core.caller import option
+from longcast._core.counts.feed import Feed
 from longcast._core.errors import InputError, listing
+from longcast._core.names import names_a_level, names_a_rate, names_a_running_total
+from longcast._core.notices import Notices
 from longcast._core.options import ParseOptions
-from longcast._core.tables import Column, Schema, Table, TableSource
-from longcast._forecasting.evaluation.quantiles import LEVEL
+from longcast._core.tables import Column, Schema, Table, TableSource, without_categories
+from longcast._forecasting.evaluation.quantiles import LEVEL, group_numbers
+from longcast.hubverse.periods import named_unit, period_of
 from longcast.hubverse.read_forecasts import (
     END,
     OBSERVATION,
@@ -22,7 +28,6 @@ from longcast.hubverse.read_forecasts import (
     tables_in,
     typed_frame,
 )
-from longcast.hubverse.target_spans import over_periods
 
 RELEASE = "as_of"
 TARGET_DATA = Schema(
@@ -76,8 +81,7 @@ def read_target_data(sources: Sequence[TableSource], parsing: ParseOptions | Non
             names.append(table.name)
     if not sum(map(len, frames)):
         raise InputError("The target data have no rows. Check that they were saved whole.")
-    rows = pd.concat(frames, keys=names)
-    rows = rows.astype(dict.fromkeys(rows.select_dtypes("category"), object))
+    rows = without_categories(pd.concat(frames, keys=names))
     if "output_type" in rows:
         rows = rows[~rows["output_type"].isin(INDICATORS)]
     return rows.drop(columns=["output_type", LEVEL], errors="ignore")
@@ -113,7 +117,7 @@ def latest_outcomes(rows: pd.DataFrame, columns: Sequence[str]) -> pd.DataFrame:
 
 
 def matched_outcomes(
-    keys: pd.DataFrame, rows: pd.DataFrame, unit: str | None, notes: list[str]
+    keys: pd.DataFrame, rows: pd.DataFrame, unit: str | None, notices: Notices
 ) -> np.ndarray:
     """Each forecast's outcome, by the task columns that both tables have. Horizons count `unit`s, if known."""
     shared = [name for name in keys if name in rows and name != "model_id"]
@@ -134,7 +138,7 @@ def matched_outcomes(
         raise InputError(
             "The forecasts and the target data share no task column. Add target_end_date to both."
         )
-    wanted = keys[shared].astype(dict.fromkeys(keys[shared].select_dtypes("category"), object))
+    wanted = without_categories(keys[shared])
     outcomes = latest_outcomes(rows, shared)
     observed = wanted.merge(outcomes, "left", shared)[OBSERVED].to_numpy(float, copy=True)
     # Rows that name a horizon are the outcomes of forecasts already.
@@ -143,7 +147,65 @@ def matched_outcomes(
     outcomes = outcomes.dropna(subset=END)
     for target, own in keys.reset_index(drop=True).dropna(subset=END).groupby("target", observed=True):
         series = outcomes[outcomes["target"] == target] if "target" in shared else outcomes
-        if (sums := over_periods(own, series, shared, unit)) is not None:
+        if (sums := _summed_days(own, series, shared, unit)) is not None:
             observed[own.index] = sums
-            notes.append(f"The daily target data were summed over the period of each forecast of '{target}'.")
+            notices.note(f"The daily target data were summed over the period of each forecast of '{target}'.")
     return observed
+
+
+def _ambiguous(target: str, reason: str, remedy: str) -> InputError:
+    return InputError(
+        f"The target data are daily, and for the target '{target}' {reason}. Pass {option('period')} day to "
+        f"score against the value on each {END} alone, or {remedy}."
+    )
+
+
+def _check_summable(target: str, unit: str, values: np.ndarray, only_rise: bool, named: bool) -> None:
+    by_period = f"give target data by {unit}"
+    if names_a_rate(target) or names_a_level(target) or (values % 1).any():
+        raise _ambiguous(target, "they look like rates or levels, which can't be summed", by_period)
+    if named and named_unit(target):
+        remedy = "remove their column 'target' to have them summed"
+        raise _ambiguous(target, f"each may already be a {unit}'s total", remedy)
+    if only_rise:
+        raise _ambiguous(target, "they only ever rise, like running totals", by_period)
+
+
+def _summed_days(
+    keys: pd.DataFrame, outcomes: pd.DataFrame, shared: Sequence[str], unit: str | None
+) -> np.ndarray | None:
+    """Sum one target's daily outcomes over each forecast's period. Return None if each row stands as it is."""
+    target, columns = str(keys["target"].iloc[0]), [name for name in shared if name != END]
+    if unit == "day" or outcomes.empty:
+        return None
+    both = pd.concat([outcomes[columns], without_categories(keys[columns])])
+    series = group_numbers(both, columns) if columns else np.zeros(len(both), int)
+    known, wanted = np.split(series, [len(outcomes)])
+    ordered = outcomes.assign(series=known).sort_values(END).groupby("series")
+    step, changes = ordered[END].diff().dt.days.quantile(0.5), ordered[OBSERVED].diff()
+    unit = unit or period_of(keys)
+    if step == 7 and (unit == "month" or (unit == "day" and keys[END].dt.weekday.nunique() > 1)):
+        raise InputError(
+            f"The forecasts of '{target}' are by {unit}, and the target data by week. Give target data by {unit}, "
+            f"or correct {option('period')}."
+        )
+    if not step < 7 or unit == "day":
+        return None
+    rises, falls = (changes > 0).sum(), (changes < 0).sum()
+    if names_a_running_total(target):
+        if falls >= 3 and falls > rises / 5:
+            raise _ambiguous(target, "they often fall, unlike running totals", "give running totals")
+        return None
+    if unit is None:
+        reason = "the forecasts don't show whether they are for days, weeks or months"
+        raise _ambiguous(target, reason, f"{option('period')} week or month to sum the days")
+    values, days = outcomes[OBSERVED].to_numpy(float), outcomes[END].dt.to_period("D")
+    _check_summable(target, unit, values, rises >= 5 and falls <= rises // 30, "target" in shared)
+    span = pd.period_range(days.min(), days.max())
+    feed = Feed(OBSERVED, target, "count", span, series.max() + 1, known, span.get_indexer(days), values)
+    grid, sums = feed.reported(date.max), np.full(len(keys), np.nan)
+    for weekday, rows in keys.groupby(keys[END].dt.weekday).indices.items():
+        frequency = calendar.frequency("month" if unit == "month" else "week", weekday)
+        position, periods = pd.factorize(keys[END].iloc[rows].dt.to_period(frequency))
+        sums[rows] = feed.binned(grid, periods, date.max).values[wanted[rows], position]
+    return sums

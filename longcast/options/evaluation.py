@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Annotated
+from typing import Annotated, Literal
 
-from longcast._core.options import Option
-from longcast.options.common import DateInput, ProgressHook
+from longcast._core.options import MAIN, CountsOptions, Option
+from longcast.options.common import DateInput, Options, ProgressHook, TableInput
 from longcast.options.modelling import ModelChoice, ModellingOptions
 
 
@@ -27,13 +27,42 @@ class BacktestOptions(ModellingOptions):
 
 
 @dataclass(frozen=True, kw_only=True)
+class ScoreOptions(CountsOptions, Options):
+    """Score anyone's hubverse quantile forecasts against what happened."""
+
+    heading = MAIN
+
+    quantiles: Annotated[
+        TableInput | Sequence[TableInput], Option("Hubverse forecasts, or a hub's or a run's folder.", "FILE")
+    ] = field(kw_only=False)
+    truth: Annotated[
+        TableInput | Sequence[TableInput], Option("Counts, or hubverse target data.", "FILE")
+    ] = ()
+    by: Annotated[Sequence[str], Option("Also split scores.csv by this task column.", "NAME")] = ()
+    baseline: Annotated[
+        str | None, Option("The model that relative WIS is scaled to; flat by default.", "NAME")
+    ] = None
+    coverage: Annotated[Sequence[float], Option("Also give this interval's coverage.", "PERCENT")] = ()
+    only_target: Annotated[Sequence[str], Option("Keep only this target's forecasts.", "NAME")] = ()
+    # Unlike a forecast, a score can read these two off its input.
+    target: Annotated[
+        str | None, Option("The outcome in a counts table; the run's own target by default.", "COLUMN")
+    ] = None  # type: ignore[assignment]
+    period: Annotated[
+        Literal["day", "week", "month"] | None, Option("What horizons count, if the files leave it open.")
+    ] = None  # type: ignore[assignment]
+
+
+@dataclass(frozen=True, kw_only=True)
 class CompareOptions(ModellingOptions):
     """Compare the forecasting paper's models, covariates and lags on the last six months of your counts."""
 
     model: Annotated[
         ModelChoice | Sequence[ModelChoice], Option("Add this model to the comparison.", "NAME")
     ] = ("default",)
-    lag: Annotated[Sequence[int], Option("A covariate lag; the paper's 0, 3 and 6 by default.", "N")] = ()
+    lag: Annotated[
+        Sequence[int], Option("A covariate lag; the paper's 0, 3 and 6 by default.", "N", 0, 104)
+    ] = ()
     covariate_sets: Annotated[
         dict[str, tuple[str, ...]], Option("Each covariate set's columns, by name.", on_command_line=False)
     ] = field(default_factory=dict)

@@ -67,7 +67,7 @@ def test_sets_whose_columns_are_absent_are_listed_as_skipped(result):
 
 def test_training_fit_selects_the_covariate_and_lag_that_made_the_data(result):
     assert result.selected[0] == "pasc-encounters-lag3"
-    assert result.findings.headline.startswith("pasc-encounters-lag3 fitted the past best")
+    assert result.headline.startswith("pasc-encounters-lag3 fitted the past best")
     variants = result.fit[result.fit["kind"] == "ensemble"].sort_values("rank")
     assert variants["median_ape"].is_monotonic_increasing
     assert variants["selected"].tolist() == [True, True, True, False]
@@ -145,7 +145,7 @@ def test_without_torch_the_rest_go_on_and_the_net_is_named(result, monkeypatch):
     lacking = longcast.compare(table, **QUICK)
     assert set(lacking.failures["model_id"]) == {"cases-lag0-neural"}
     assert any("lacked neural" in note for note in lacking.notes)
-    assert "[neural]" in lacking.findings.problems[0]
+    assert "[neural]" in lacking.problems[0]
     with pytest.raises(MissingExtraError):
         longcast.compare(table, **QUICK | {"model": "neural"})
 

@@ -12,8 +12,8 @@ from longcast._forecasting.evaluation.significance import beyond_noise, noise_fa
 from longcast.reports.formatting import UNKNOWN, fixed, percent, whole
 from longcast.reports.page import Table
 
-MOST_MODEL_COLUMNS = 4
-MOST_ROWS = 30
+MAX_MODEL_COLUMNS = 4
+MAX_ROWS = 30
 
 
 def _amount(value: float) -> str:
@@ -134,7 +134,7 @@ class Board:
 
     def split(self, column: str, header: str) -> Table:
         """Relative WIS and 90% coverage of the best models, for each value of a task column."""
-        models = self.challengers[:MOST_MODEL_COLUMNS]
+        models = self.challengers[:MAX_MODEL_COLUMNS]
         scores = self.scored.table([column], self.scale).dropna(subset=column)
         cells = {name: scores[scores["model_id"] == name].set_index(column) for name in models}
         best = cells[models[0]]
@@ -144,13 +144,13 @@ class Board:
             else "Relative WIS (and how often the 90% range held)."
         )
         keys = best.index
-        if column != "horizon" and len(keys) > MOST_ROWS:
+        if column != "horizon" and len(keys) > MAX_ROWS:
             ranked = best["relative_wis"].dropna().sort_values(kind="stable")
             caption += (
                 f" Relative WIS for {models[0]} was under 1 in {(ranked < 1).sum():,} of {len(ranked):,}. Its best "
                 f"and worst are shown; {option('by', column)} puts them all in scores.csv."
             )
-            keys = ranked.index[: MOST_ROWS // 3].append(ranked.index[-MOST_ROWS // 3 :]).unique()
+            keys = ranked.index[: MAX_ROWS // 3].append(ranked.index[-MAX_ROWS // 3 :]).unique()
         shown = [cells[name].reindex(keys) for name in models]
         columns = (
             _figures(shown[0]) if len(models) == 1 else dict(zip(models, map(_paired, shown), strict=True))

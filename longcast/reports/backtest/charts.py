@@ -19,8 +19,8 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
-MOST_PANELS = 6
-MOST_LINES = 6
+MAX_PANELS = 6
+MAX_LINES = 6
 
 
 def best_covered(scored: Scored, model: str) -> Scored:
@@ -68,7 +68,7 @@ def finish_axes(axes: Axes, highest: float, most_ticks: int | None = None) -> No
 def horizons_chart(scored: Scored, model: str, baseline: str | None, subject: str, unit: str) -> Chart:
     """`scored` holds one target in one location."""
     every = np.unique(scored.keys["horizon"].dropna())
-    horizons = every[np.unique(np.linspace(0, len(every) - 1, MOST_PANELS).round().astype(int))]
+    horizons = every[np.unique(np.linspace(0, len(every) - 1, MAX_PANELS).round().astype(int))]
     if unit == "month":
         # On its last day, a month would stand over the next one's name.
         starts = scored.keys["target_end_date"].dt.to_period("M").dt.start_time
@@ -114,7 +114,7 @@ def calibration_chart(scored: Scored, ranked: Sequence[str]) -> Chart | None:
     def draw(figure: Figure) -> None:
         axes = figure.subplots()
         axes.plot([0, 100], [0, 100], color=INK, linewidth=0.8, linestyle=":")
-        for model, color in zip(ranked[:MOST_LINES], PALETTE, strict=False):
+        for model, color in zip(ranked[:MAX_LINES], PALETTE, strict=False):
             axes.plot(
                 held.loc[model].dropna(), color=color, marker="o", markersize=3, label=model, clip_on=False
             )
@@ -123,6 +123,6 @@ def calibration_chart(scored: Scored, ranked: Sequence[str]) -> Chart | None:
             axis.set_major_formatter(lambda value, _: f"{value:.0f}%")
         axes.legend(loc="upper left", fontsize=8 if is_narrow(figure) else None)
 
-    some = f" The best {MOST_LINES} models are shown." if len(ranked) > MOST_LINES else ""
+    some = f" The best {MAX_LINES} models are shown." if len(ranked) > MAX_LINES else ""
     meaning = "Honest ranges follow the dotted line. Below it they are too narrow, and above it too wide."
     return Chart(meaning + some, draw, 3.6)

@@ -10,18 +10,19 @@ import numpy as np
 from longcast._core.calendar import day_label
 from longcast._core.counts import ALL
 from longcast._core.errors import listing
+from longcast._core.notices import Notices
 from longcast._core.options import DEFAULT_SEED
 from longcast._forecasting.evaluation.scoring import Scored
 from longcast._forecasting.evaluation.significance import beyond_noise
 from longcast._forecasting.forecast import TARGETS, Failure
 from longcast.reports.backtest.board import Board
 from longcast.reports.backtest.charts import best_covered, calibration_chart, horizons_chart, series_columns
-from longcast.reports.formatting import counted, percent, whole
+from longcast.reports.formatting import SIMULATED, counted, percent, whole
 from longcast.reports.page import Block, Bullets, Folded, Report, Section, Table
 
-MOST_TARGETS = 6
-MOST_CHARTED_MODELS = 3
-MOST_REASONS = 10
+MAX_TARGETS = 6
+MAX_CHARTED_MODELS = 3
+MAX_REASONS = 10
 
 TERMS = (
     "An origin is the point in the past from which a forecast was made.",
@@ -37,16 +38,16 @@ TERMS = (
 )
 
 
-@dataclass(frozen=True)
-class Evaluation:
+@dataclass(frozen=True, kw_only=True)
+class ScoreReport:
     title: str
     scored: Scored
     baseline: str | None
-    notes: Sequence[str]
+    notices: Notices
     noun: str = ""
     unit: str | None = None  # what horizons count
     failures: Sequence[Failure] = ()
-    banners: Sequence[str] = ()
+    is_simulated: bool = False
     seed: int = DEFAULT_SEED
 
     def _targets(self, scored: Scored) -> Iterator[tuple[str, Scored]]:
@@ -54,7 +55,7 @@ class Evaluation:
         made = scored.each["wis"].notna()
         names = list(keys["target"][made].unique())
         own = set(names) <= set(TARGETS) and "horizon" in keys
-        for name in sorted(names)[:MOST_TARGETS]:
+        for name in sorted(names)[:MAX_TARGETS]:
             rows, title = keys["target"] == name, f"Single {unit}s" if own else name
             if own and name == "total":
                 # Shorter totals are parts of the longest, which is the one that planners use.
@@ -84,7 +85,8 @@ class Evaluation:
         ]
         title = f"{self.title}: {self.noun}" if self.noun else self.title
         shown = [section for section in sections if section.blocks]
-        return Report(title, self._headline(first), shown, self._standfirst(first), self.banners)
+        banners = [SIMULATED] if self.is_simulated else []
+        return Report(title, self._headline(first), shown, self._standfirst(first), banners)
 
     def _about(self, board: Board) -> str:
         """Which target a section is about, where a hub has several."""
@@ -127,7 +129,7 @@ class Evaluation:
     def _over_outcomes(self, board: Board) -> Section:
         scored = self.scored.where(self.scored.keys["target"] == board.scored.keys["target"][0])
         dated = scored.keys.reindex(columns=["horizon", "target_end_date"]).notna().all(axis=None)
-        models = board.challengers[:MOST_CHARTED_MODELS] if dated else []
+        models = board.challengers[:MAX_CHARTED_MODELS] if dated else []
         charts: list[Block] = [self._chart(board, best_covered(scored, model), model) for model in models]
         if len(charts) > 1:
             charts = [charts[0], Folded(f"The same for {listing(models[1:])}", charts[1:])]
@@ -160,12 +162,15 @@ class Evaluation:
 
     def _failures(self) -> Section:
         reasons = Counter((failure.model_id, failure.reason) for failure in self.failures)
-        rows = [[*cause, whole(count)] for cause, count in reasons.most_common(MOST_REASONS)]
+        rows = [[*cause, whole(count)] for cause, count in reasons.most_common(MAX_REASONS)]
         caption = "A run is one model at one origin in one location. failures.csv lists them all."
         return Section(
             "Failures", [Table(["Model", "Reason", "Runs"], rows, caption, labels=2)] if rows else []
         )
 
     def _notes(self) -> list[str]:
-        hidden = self.scored.keys["target"].nunique() - MOST_TARGETS
-        return [*self.notes, *([f"scores.csv has {counted(hidden, 'more target')}."] if hidden > 0 else [])]
+        hidden = self.scored.keys["target"].nunique() - MAX_TARGETS
+        return [
+            *self.notices.notes,
+            *([f"scores.csv has {counted(hidden, 'more target')}."] if hidden > 0 else []),
+        ]

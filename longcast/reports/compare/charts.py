@@ -21,8 +21,8 @@ from longcast.reports.series import draw_counts
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-MOST_MODELS = 5
-MOST_SERIES = 6
+MAX_MODELS = 5
+MAX_SERIES = 6
 
 
 def series(counts: Counts, target: str, origin: pd.Period, last: pd.Period) -> Chart:
@@ -32,7 +32,7 @@ def series(counts: Counts, target: str, origin: pd.Period, last: pd.Period) -> C
     def draw(figure: Figure) -> None:
         axes = figure.subplots()
         draw_counts(axes, pd.Series(counts.series[target].sum(axis=0), counts.periods), target)
-        for name in others[:MOST_SERIES]:
+        for name in others[:MAX_SERIES]:
             axes.plot(days, counts.series[name].sum(axis=0), label=name, linewidth=1.3)
         held_out = calendar.table_dates(pd.PeriodIndex([origin, last]))
         axes.axvspan(*held_out, color=RULE, alpha=0.6, linewidth=0, label="Held out")

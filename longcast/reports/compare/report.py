@@ -1,7 +1,7 @@
 """The report of `compare`: the forecasting paper's tables and figures, on the user's counts."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -11,16 +11,16 @@ import pandas as pd
 from longcast._core.calendar import period_label, span_label
 from longcast._core.counts import ALL, Counts
 from longcast._core.errors import listing
-from longcast._forecasting.evaluation.comparison import Comparison
+from longcast._core.notices import Notices
+from longcast._forecasting.evaluation.comparison import SELECTED, Comparison, fit_table, totals_table
 from longcast._forecasting.evaluation.comparison_design import OVERALL
-from longcast._forecasting.evaluation.comparison_tables import SELECTED, fit_table, totals_table
 from longcast._forecasting.evaluation.scoring import Scored
 from longcast.options.evaluation import CompareOptions
 from longcast.reports.compare import charts, tables
-from longcast.reports.formatting import counted, percent, whole
+from longcast.reports.formatting import SIMULATED, counted, percent, whole
 from longcast.reports.page import Block, Bullets, Folded, Report, Section, Table
 
-MOST_REASONS = 10
+MAX_REASONS = 10
 
 TERMS = (
     "A variant is a covariate set at a lag. It is the mean of three models, each on log counts: ARIMA, a neural "
@@ -33,8 +33,15 @@ TERMS = (
 )
 
 
+def _models_by_text(pairs: Iterable[tuple[str, str]]) -> dict[str, str]:
+    models = defaultdict(list)
+    for model, text in dict.fromkeys(pairs):
+        models[text].append(model)
+    return {text: listing(names, 3) for text, names in models.items()}
+
+
 @dataclass(frozen=True)
-class Findings:
+class ComparisonReport:
     comparison: Comparison
     counts: Counts  # as last reported
     options: CompareOptions
@@ -56,22 +63,17 @@ class Findings:
         return list(self.fit[self.fit["selected"]].sort_values("rank")["model_id"].unique())
 
     @cached_property
-    def notes(self) -> list[str]:
+    def notices(self) -> Notices:
+        """Each assumption and each reason for a failure once, after the models that it concerns."""
         run = self.comparison.backtest
-        return [*self.comparison.design.notes, *run.notes, *run.caveats]
-
-    @cached_property
-    def problems(self) -> list[str]:
-        """Each reason for a failure once, with the models that it stopped."""
-        models: dict[str, dict[str, None]] = defaultdict(dict)
-        for failure in self.comparison.backtest.own_failures:
-            models[failure.reason.rstrip(".")][failure.model_id] = None
-        texts = [
-            f"{listing(names, 3)} failed at some or all origins: {why}." for why, names in models.items()
-        ]
-        return texts[:MOST_REASONS] + (
-            ["failures.csv has more reasons."] if len(texts) > MOST_REASONS else []
-        )
+        notices = Notices([*self.comparison.design.notices, *run.notices])
+        notices.note(*(f"{models}: {text}" for text, models in _models_by_text(run.assumptions).items()))
+        failed = _models_by_text((one.model_id, one.reason.rstrip(".")) for one in run.own_failures)
+        for reason, models in list(failed.items())[:MAX_REASONS]:
+            notices.problem(f"{models} failed at some or all origins: {reason}.")
+        if len(failed) > MAX_REASONS:
+            notices.problem("failures.csv has more reasons.")
+        return notices
 
     @cached_property
     def _rolling(self) -> Scored:
@@ -139,7 +141,7 @@ class Findings:
             self._fit_section(),
             self._data_section(),
             Section("Skipped", [Bullets(skipped)] if skipped else []),
-            Section("Notes", [Bullets(self.notes)] if self.notes else []),
+            Section("Notes", [Bullets(self.notices.notes)] if self.notices.notes else []),
             Section("How to read this", [Bullets(TERMS)]),
         ]
         standfirst = (
@@ -147,7 +149,10 @@ class Findings:
             f"through {period_label(run.origins[0])} and tested on the {counted(run.horizon, self.options.period)} "
             "after it, in the design of Bova et al."
         )
-        banners = [*(["These counts are simulated."] if self.options.simulated else []), *self.problems]
+        banners = [
+            *([SIMULATED] if self.options.simulated else []),
+            *self.notices.problems,
+        ]
         shown = [section for section in sections if section.blocks]
         return Report(f"Model comparison: {self.options.noun}", self.headline, shown, standfirst, banners)
 
@@ -181,7 +186,7 @@ class Findings:
     def _charted(self, ranked: Sequence[str]) -> list[str]:
         """The variant that training chose, and then the best of the rest."""
         first = self.selected[:1]
-        return [*first, *(name for name in ranked if name not in self.selected)][: charts.MOST_MODELS]
+        return [*first, *(name for name in ranked if name not in self.selected)][: charts.MAX_MODELS]
 
     def _total_section(self) -> Section:
         title = f"The total{self._where} {self._held_out}"

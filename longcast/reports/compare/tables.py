@@ -7,10 +7,10 @@ import numpy as np
 import pandas as pd
 
 from longcast._core.counts import CASES, Counts
-from longcast.reports.formatting import UNKNOWN, counted, fixed, percent, whole
+from longcast.reports.formatting import UNKNOWN, capitalised, counted, fixed, percent, whole
 from longcast.reports.page import Table
 
-MOST_HORIZONS = 6
+MAX_HORIZONS = 6
 
 
 def _percent(value: float, signed: bool = False) -> str:
@@ -22,7 +22,7 @@ def _amount(value: float) -> str:
 
 
 def shown_horizons(longest: int) -> list[int]:
-    return np.unique(np.linspace(1, longest, MOST_HORIZONS).round().astype(int)).tolist()
+    return np.unique(np.linspace(1, longest, MAX_HORIZONS).round().astype(int)).tolist()
 
 
 def summary(scores: pd.DataFrame, totals: pd.DataFrame, selected: Sequence[str]) -> Table:
@@ -73,7 +73,7 @@ def totals(by_model: pd.DataFrame, noun: str) -> Table:
         for model, row in ordered.iterrows()
     ]
     observed = ["What happened", whole(by_model["observed"].iloc[0]), "", ""]
-    caption = f"{noun[:1].upper()}{noun[1:]}, closest first. totals.csv has every model and location."
+    caption = f"{capitalised(noun)}, closest first. totals.csv has every model and location."
     return Table(["Model", "Total", "Error", "90% range"], [observed, *rows], caption, strong=[0])
 
 

@@ -12,7 +12,8 @@ from hypothesis.extra.numpy import arrays
 from longcast._core.errors import FitError
 from longcast._forecasting.history import History
 from longcast._forecasting.model import Model
-from longcast._forecasting.models.ensemble import Ensemble, PaperEnsemble, averaged_paths
+from longcast._forecasting.models.ensemble import Ensemble, averaged_paths
+from longcast._forecasting.models.paper_ensemble import PaperEnsemble
 
 _series = np.exp(np.random.default_rng(0).normal(8, 0.3, (2, 30)))
 HISTORY = History("all", pd.Period("2020-01", "M"), _series[0], 6, np.append(_series[1], [np.nan] * 6))
