@@ -10,12 +10,13 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
+from longcast._core.notices import Notices
 from longcast._core.seeds import DEFAULT_SEED
 from longcast._individual.severity.boosting import fit_boosted
 from longcast._individual.severity.fitting import read_pairs
 from longcast._individual.severity.history import choose_history
 from longcast._individual.severity.index import INDEXES
-from longcast._individual.severity.language import Learner, choose_backbone
+from longcast._individual.severity.language import NetworkTrainer, choose_backbone
 from longcast._individual.severity.narrative import narratives
 from longcast._individual.severity.task import task_on, validation_splits
 from longcast._individual.study import Study
@@ -38,7 +39,7 @@ def menopause_effect(pairs: pd.DataFrame, scores: np.ndarray) -> float:
 
 
 def trials(
-    pairs: pd.DataFrame, flipped: pd.DataFrame, learner: Learner, seed: int
+    pairs: pd.DataFrame, flipped: pd.DataFrame, trainer: NetworkTrainer, seed: int
 ) -> Iterator[dict[str, object]]:
     """A row for each split and model. The two cohorts differ in `next_score` alone."""
     blind = pairs.drop(columns=MENOPAUSE)
@@ -49,8 +50,8 @@ def trials(
                 f"network, {objective}",
                 task_on(pairs, train, INDEX.threshold, objective, seed, number),
             )
-            model = learner.fit(task)
-            predictions[name], token_gates = learner.read(model, test)
+            model = trainer.fit(task)
+            predictions[name], token_gates = trainer.read(model, test)
             words = model.terms(narratives(tested), token_gates)
             by_word = words.groupby("token")["saliency"].mean().reindex(WORDS)
             gates[name] = {**by_word, "all words": words["saliency"].mean()}
@@ -89,8 +90,8 @@ def main(arguments: list[str] | None = None) -> None:
     parser.add_argument("--seed", type=int, default=DEFAULT_SEED)
     options = parser.parse_args(arguments)
     pairs, flipped = (cohort(options.people, options.seed, sign * options.link) for sign in (1, -1))
-    backbone = choose_backbone(options.backbone, trainable=False, notes=[])
-    rows = pd.DataFrame(trials(pairs, flipped, Learner(backbone, narratives(pairs)), options.seed))
+    backbone = choose_backbone(options.backbone, trainable=False, notices=Notices())
+    rows = pd.DataFrame(trials(pairs, flipped, NetworkTrainer(backbone, narratives(pairs)), options.seed))
     effects = [menopause_effect(one, one["next_score"].to_numpy()) for one in (pairs, flipped)]
     print(
         f"{backbone.name}. Menopause goes with {effects[0]:+.1f} points, and flipped with {effects[1]:+.1f}."

@@ -7,7 +7,7 @@ from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import IO, TypeAlias
+from typing import IO
 
 import numpy as np
 import pandas as pd
@@ -16,11 +16,10 @@ import pyarrow.compute as pc
 
 from longcast._core import schemas
 from longcast._core.errors import InputError, listing
+from longcast._core.notices import Notices
 from longcast._core.options import ParseOptions
-from longcast._core.tables import Schema, Table, TableSource, find_table
+from longcast._core.tables import Schema, Table, TableSource, find_table, is_simulated
 from longcast._core.tables.convert import TYPES
-
-StudySource: TypeAlias = str | os.PathLike[str] | Mapping[str, TableSource]
 
 _RECORD = np.dtype([("time", "datetime64[ms]"), ("value", "float64")])
 _SPILL_ROWS = 1 << 19
@@ -46,9 +45,9 @@ class Readings:
 
 
 class Study:
-    """Tables are asked for by schema. `notes` gathers what was skipped in reading them."""
+    """Reads tables by schema. `notices` gathers what was skipped in reading them."""
 
-    def __init__(self, source: StudySource, parsing: ParseOptions | None = None) -> None:
+    def __init__(self, source: object, parsing: ParseOptions | None = None) -> None:
         if not isinstance(source, str | os.PathLike | Mapping):
             raise InputError(
                 f"A study must be a folder or a mapping of named tables, not {type(source).__name__}."
@@ -56,7 +55,7 @@ class Study:
         self.source = source if isinstance(source, Mapping) else Path(source)
         self.name = "the study" if isinstance(source, Mapping) else str(source)
         self.parsing = parsing
-        self.notes: list[str] = []
+        self.notices = Notices()
 
     def _find(self, schema: Schema) -> TableSource | None:
         if isinstance(self.source, Path):
@@ -83,7 +82,7 @@ class Study:
             types = {column.name: TYPES[column.kind] for column in schema.columns if not column.optional}
             return pa.schema(types).empty_table().to_pandas(date_as_object=False)
         frame = table.read()
-        self.notes += table.notes
+        self.notices.note(*table.notes)
         return frame
 
     def participants(self, *needed: str) -> pd.DataFrame:
@@ -105,9 +104,7 @@ class Study:
     @property
     def simulated(self) -> bool:
         """Whether the participants table marks anyone as simulated."""
-        if not self.has(schemas.PARTICIPANTS):
-            return False
-        return "simulated" in self._participants and bool(self._participants["simulated"].any())
+        return self.has(schemas.PARTICIPANTS) and is_simulated(self._participants)
 
     def readings(
         self, wanted: Sequence[Schema], people: Iterable[str]
@@ -119,30 +116,30 @@ class Study:
         """
         names = pa.array(list(people), pa.string())
         with ExitStack() as files:
-            piles = [_Piles(files.enter_context(tempfile.TemporaryFile()), len(names)) for _ in wanted]
-            for schema, pile in zip(wanted, piles, strict=True):
-                self._spill(schema, names, pile)
+            stores = [ScratchStore(files.enter_context(tempfile.TemporaryFile()), len(names)) for _ in wanted]
+            for schema, store in zip(wanted, stores, strict=True):
+                self._spill(schema, names, store)
             for number, name in enumerate(names.to_pylist()):
-                yield name, [pile.readings(number) for pile in piles]
+                yield name, [store.readings(number) for store in stores]
 
-    def _spill(self, schema: Schema, names: pa.Array, piles: "_Piles") -> None:
-        table, strangers = self.table(schema), 0
+    def _spill(self, schema: Schema, names: pa.Array, stores: "ScratchStore") -> None:
+        table, unknown_people = self.table(schema), 0
         enrolled = pa.array(self._participants["person_id"]) if self.has(schemas.PARTICIPANTS) else names
         for batch in table.scan():
             for start in range(0, len(batch), _SPILL_ROWS):
                 person, time, value = batch.slice(start, _SPILL_ROWS).columns[:3]
                 numbers = pc.index_in(person, names)
-                strangers += pc.index_in(person.filter(numbers.is_null()), enrolled).null_count
-                piles.add(pa.table([numbers, time, value], names=["number", "time", "value"]))
-        self.notes += table.notes
-        self.note_strangers(schema, strangers)
+                unknown_people += pc.index_in(person.filter(numbers.is_null()), enrolled).null_count
+                stores.add(pa.table([numbers, time, value], names=["number", "time", "value"]))
+        self.notices.note(*table.notes)
+        self.note_unknown_people(schema, unknown_people)
 
-    def note_strangers(self, schema: Schema, rows: int) -> None:
+    def note_unknown_people(self, schema: Schema, rows: int) -> None:
         if rows:
-            self.notes.append(f"{schema.name}: {rows:,} rows belong to nobody among the participants.")
+            self.notices.note(f"{schema.name}: {rows:,} rows belong to nobody among the participants.")
 
 
-class _Piles:
+class ScratchStore:
     """Each person's readings as runs in one file. A run opens with the place and length of their previous one."""
 
     def __init__(self, file: IO[bytes], people: int) -> None:

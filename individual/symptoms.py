@@ -104,7 +104,7 @@ def read_symptoms(study: Study, may_be_empty: bool = False) -> pd.DataFrame:
     rows = study.read(_SURVEYS, may_be_empty)
     if "present" in rows:
         if blanks := int(rows["present"].isna().sum()):
-            study.notes.append(f"symptoms: left out {counted(blanks, 'row')} with neither a yes nor a no.")
+            study.notices.note(f"symptoms: left out {counted(blanks, 'row')} with neither a yes nor a no.")
         rows = rows.dropna(subset="present")
         rows = rows.assign(symptom=rows["symptom"].where(rows["present"], NO_SYMPTOMS))
     answers = {text: _as_answered(text) for text in rows["symptom"].unique()}

@@ -30,17 +30,18 @@ from .api.score import ScoreResult as ScoreResult
 from .api.score import score as score
 from .api.severity import SeverityEvaluation as SeverityEvaluation
 from .api.severity import SeverityPrediction as SeverityPrediction
+from .api.severity import SeverityTraining as SeverityTraining
 from .api.severity import severity_evaluate as severity_evaluate
 from .api.severity import severity_predict as severity_predict
 from .api.severity import severity_train as severity_train
 from .api.simulate import Simulation as Simulation
 from .api.simulate import simulate as simulate
 from .api.triage import TriageEvaluation as TriageEvaluation
-from .api.triage import TriageRanking as TriageRanking
 from .api.triage import TriageTraining as TriageTraining
 from .api.triage import triage_evaluate as triage_evaluate
-from .api.triage import triage_rank as triage_rank
 from .api.triage import triage_train as triage_train
+from .api.triage_rank import TriageRanking as TriageRanking
+from .api.triage_rank import triage_rank as triage_rank
 from .api.wearables import WearableTables as WearableTables
 from .api.wearables import wearables as wearables
 

@@ -50,15 +50,15 @@ def nested_by_scikit_learn(study: Path) -> None:
     from longcast._individual.study import Study
     from longcast._individual.triage.cases import load_cases
     from longcast._individual.triage.features import Deviations
-    from longcast._individual.triage.settings import Settings, Window
+    from longcast._individual.triage.settings import FeatureWindow, TriageSettings
 
-    found = load_cases(Study(study), Settings(), None)
+    found = load_cases(Study(study), TriageSettings(), None)
     model = LogisticRegression(solver="liblinear", class_weight="balanced", max_iter=1000)
     grid = {"logisticregression__C": [0.001, 0.01, 0.1, 1, 10, 100], "logisticregression__l1_ratio": [0, 1]}
     search = GridSearchCV(
         make_pipeline(SelectFdr(alpha=0.5), StandardScaler(), model), grid, scoring="average_precision"
     )
-    cross_val_score(search, Deviations(found.histories.values).features(Window()), found.labels, cv=10)
+    cross_val_score(search, Deviations(found.histories.values).features(FeatureWindow()), found.labels, cv=10)
 
 
 def cases(folder: Path, size: Size) -> list[Case]:

@@ -94,8 +94,8 @@ def _attributes(tags: pa.Array, wanted: Sequence[str]) -> dict[str, pa.Array]:
     column = pc.index_in(plain, pa.array(wanted)).fill_null(-1).to_numpy()[names.indices.to_numpy()]
     values = {}
     for number, name in enumerate(wanted):
-        at = at_name[column == number]
+        own = at_name[column == number]
         value_at = np.full(len(tags), -1)
-        value_at[tag[at]] = at + 1
+        value_at[tag[own]] = own + 1
         values[name] = pieces.take(pa.array(value_at, mask=value_at < 0))
     return values

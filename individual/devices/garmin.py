@@ -87,7 +87,9 @@ def _summary(type_name: str, fields: dict[str, Any]) -> _Summary:
         float(fields.get("steps") or 0),
         values,
         midnights([fields["calendarDate"]])[0] if values else 0,
-        np.array([(int(at), round(rate or 0)) for at, rate in rates.items()], "i4") if rates else None,
+        np.array([(int(offset), round(rate or 0)) for offset, rate in rates.items()], "i4")
+        if rates
+        else None,
     )
 
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from longcast._core.schemas import DAILY_MEASURES
 from longcast._individual.devices.readings import DAY, EVENING_SECONDS, MINUTE, Kind
-from longcast._individual.devices.steps import LONGEST_WALK_SECONDS, Intervals, counted_once
+from longcast._individual.devices.steps import MAX_WALK_SECONDS, Intervals, counted_once
 
 Series = tuple[np.ndarray, np.ndarray]  # seconds since 1970 in order, and values
 _NOTHING: Series = (np.empty(0, "i8"), np.empty(0))
@@ -71,7 +71,7 @@ def _heart_rate(found: np.ndarray) -> Series:
 def _steps(found: np.ndarray) -> tuple[Series, Series]:
     """Steps by minute, and by day."""
     counted = counted_once(found)
-    return counted[counted.end - counted.start <= LONGEST_WALK_SECONDS].by(MINUTE), counted.by(DAY)
+    return counted[counted.end - counted.start <= MAX_WALK_SECONDS].by(MINUTE), counted.by(DAY)
 
 
 def _nights(found: np.ndarray) -> Series:

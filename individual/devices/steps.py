@@ -8,7 +8,7 @@ from longcast._core.errors import InputError
 from longcast._individual.devices.readings import HOUR, MINUTE
 
 # A longer interval is some app's total, and says nothing about when the person moved.
-LONGEST_WALK_SECONDS = 6 * HOUR
+MAX_WALK_SECONDS = 6 * HOUR
 MAX_SOURCES = 200
 
 _FOLD_SECONDS = 1 << 36  # sets the hour that a clock repeats far from every other
@@ -77,7 +77,7 @@ def counted_once(found: np.ndarray) -> Intervals:
     instant = found["seconds"] == 0
     start = found["time"] - instant * (found["time"] % MINUTE) + found["fold"] * _FOLD_SECONDS
     logged = Intervals(start, start + np.where(instant, MINUTE, found["seconds"]), found["value"])
-    rank = (found["seconds"] > LONGEST_WALK_SECONDS) * (1 << 32) + found["source"]
+    rank = (found["seconds"] > MAX_WALK_SECONDS) * (1 << 32) + found["source"]
     ranks = np.unique(rank)
     if len(ranks) > MAX_SOURCES:
         raise InputError(f"its steps come from over {MAX_SOURCES} sources, the limit. Is it one person's?")

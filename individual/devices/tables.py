@@ -103,7 +103,7 @@ def _schema(layout: Layout, table: Table) -> Schema:
     columns = [
         *(Column(header, clock) for header in (layout.time, layout.end) if header),
         *(Column(header) for header in layout.time_of_day),
-        *(Column(header, "number", optional=at > 0, blanks=True) for at, header in enumerate(layout.values)),
+        *(Column(header, "number", optional=i > 0, blanks=True) for i, header in enumerate(layout.values)),
         *([Column("person_id", aliases=(people[0],))] if people else []),
         Column(SOURCE_HEADERS[0], optional=True, aliases=SOURCE_HEADERS[1:]),
     ]

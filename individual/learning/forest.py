@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numba
 import numpy as np
 
-MOST_BINS = 256  # splits are exact for features with no more distinct values than this
+MAX_BINS = 256  # splits are exact for features with no more distinct values than this
 LEAF = -1
 
 NODE = np.dtype(
@@ -24,14 +24,14 @@ NODE = np.dtype(
 
 
 @dataclass(frozen=True)
-class Settings:
+class ForestSettings:
     trees: int = 200
     depth: int = 8
     leaf: int = 3  # people at least
 
 
 @dataclass(frozen=True)
-class Binned:
+class BinnedFeatures:
     """People's features and labels, prepared once for many forests."""
 
     values: np.ndarray  # person × feature
@@ -40,20 +40,20 @@ class Binned:
     extents: np.ndarray  # feature × bin × (lowest, highest)
 
     @classmethod
-    def of(cls, values: np.ndarray, labels: np.ndarray) -> "Binned":
-        bins, extents = np.empty(values.shape, np.uint8), np.empty((values.shape[1], MOST_BINS, 2))
+    def of(cls, values: np.ndarray, labels: np.ndarray) -> "BinnedFeatures":
+        bins, extents = np.empty(values.shape, np.uint8), np.empty((values.shape[1], MAX_BINS, 2))
         for feature, column in enumerate(values.T):
             distinct, ranks = np.unique(column, return_inverse=True)
-            groups = np.arange(len(distinct)) * min(len(distinct), MOST_BINS) // len(distinct)
+            groups = np.arange(len(distinct)) * min(len(distinct), MAX_BINS) // len(distinct)
             edges = np.searchsorted(groups, np.arange(groups[-1] + 2))
             bins[:, feature] = groups[ranks]
             extents[feature, : groups[-1] + 1] = distinct[np.column_stack([edges[:-1], edges[1:] - 1])]
         return cls(np.array(values, float, order="C"), np.array(labels, bool), bins, extents)
 
-    def beside(self, columns: np.ndarray, extra: np.ndarray) -> "Binned":
+    def beside(self, columns: np.ndarray, extra: np.ndarray) -> "BinnedFeatures":
         """These columns, and then one more."""
-        added = Binned.of(extra[:, None], self.labels)
-        return Binned(
+        added = BinnedFeatures.of(extra[:, None], self.labels)
+        return BinnedFeatures(
             np.ascontiguousarray(np.hstack([self.values[:, columns], added.values])),
             self.labels,
             np.ascontiguousarray(np.hstack([self.bins[:, columns], added.bins])),
@@ -69,9 +69,9 @@ class Forest:
 
     def is_sound(self, features: int) -> bool:
         """Whether every path leads down to a leaf, for trees that come from a file."""
-        at = np.flatnonzero(self.nodes["feature"] != LEAF)
-        left, feature = self.nodes["left"][at], self.nodes["feature"][at]
-        splits = (at < left) & (left + 1 < len(self.nodes)) & (feature >= 0) & (feature < features)
+        inner = np.flatnonzero(self.nodes["feature"] != LEAF)
+        left, feature = self.nodes["left"][inner], self.nodes["feature"][inner]
+        splits = (inner < left) & (left + 1 < len(self.nodes)) & (feature >= 0) & (feature < features)
         roots = (self.roots >= 0) & (self.roots < len(self.nodes))
         return bool(splits.all() and roots.all() and self.drawn.shape[1] == len(self.roots))
 
@@ -97,7 +97,11 @@ class Forest:
 
 
 def grow(
-    data: Binned, rows: np.ndarray, columns: np.ndarray, settings: Settings, rng: np.random.Generator
+    data: BinnedFeatures,
+    rows: np.ndarray,
+    columns: np.ndarray,
+    settings: ForestSettings,
+    rng: np.random.Generator,
 ) -> Forest:
     """A forest on these rows of `data` that splits only on these columns."""
     most_nodes = min(2 ** (settings.depth + 1), 2 * len(rows) // settings.leaf + 1)
@@ -126,7 +130,7 @@ def _grow_trees(
 ) -> int:
     """Fills `nodes`, `roots` and `draws`. Each node owns a span of `members`, which its children divide."""
     members, spans = np.zeros(len(rows), np.int64), np.zeros((2 * len(rows), 3), np.int64)
-    tally, used = np.zeros((MOST_BINS, 3)), 0
+    tally, used = np.zeros((MAX_BINS, 3)), 0
     for tree in range(len(roots)):
         weights, distinct = draws[tree], 0
         for _ in range(len(rows)):
@@ -135,11 +139,11 @@ def _grow_trees(
                 members[distinct] = row
                 distinct += 1
             weights[row] += 1
-        root = at = roots[tree] = used
+        root = cursor = roots[tree] = used
         spans[0, 1], used = distinct, used + 1
-        while at < used:
-            node, (start, end, level) = nodes[at], spans[at - root]
-            here, at = members[start:end], at + 1
+        while cursor < used:
+            node, (start, end, level) = nodes[cursor], spans[cursor - root]
+            here, cursor = members[start:end], cursor + 1
             _describe(node, here, weights, labels)
             if level == depth or len(here) < 2 * leaf or not 0 < node["share"] < 1:
                 continue
@@ -181,26 +185,30 @@ def _choose_split(
         pick = turn + int(rng.random() * (len(columns) - turn))
         feature = columns[pick]
         columns[pick], columns[turn] = columns[turn], feature
-        lowest, highest = MOST_BINS, 0
+        lowest, highest = MAX_BINS, 0
         for row in members:
-            at = int(bins[row, feature])
-            lowest, highest = min(lowest, at), max(highest, at)
-            tally[at, 0] += 1
-            tally[at, 1] += weights[row]
-            tally[at, 2] += weights[row] * labels[row]
+            bin_number = int(bins[row, feature])
+            lowest, highest = min(lowest, bin_number), max(highest, bin_number)
+            tally[bin_number, 0] += 1
+            tally[bin_number, 1] += weights[row]
+            tally[bin_number, 2] += weights[row] * labels[row]
         people, weight, positive, previous = 0.0, 0.0, 0.0, lowest
-        for at in range(lowest, highest + 1):
-            if tally[at, 0] == 0:
+        for bin_number in range(lowest, highest + 1):
+            if tally[bin_number, 0] == 0:
                 continue
             if leaf <= people <= len(members) - leaf:
                 # The fall in Gini impurity, up to a factor that this node's splits share.
                 gain = (positive - weight * node["share"]) ** 2 / (weight * (node["weight"] - weight))
                 if gain * node["weight"] > best_gain:
                     best_gain, best_bin, node["feature"] = gain * node["weight"], previous, feature
-                    node["threshold"] = (extents[feature, previous, 1] + extents[feature, at, 0]) / 2
-            people, weight, positive = people + tally[at, 0], weight + tally[at, 1], positive + tally[at, 2]
-            tally[at, 0] = tally[at, 1] = tally[at, 2] = 0
-            previous = at
+                    node["threshold"] = (extents[feature, previous, 1] + extents[feature, bin_number, 0]) / 2
+            people, weight, positive = (
+                people + tally[bin_number, 0],
+                weight + tally[bin_number, 1],
+                positive + tally[bin_number, 2],
+            )
+            tally[bin_number, 0] = tally[bin_number, 1] = tally[bin_number, 2] = 0
+            previous = bin_number
         to_try -= highest > lowest  # a feature that is constant here does not count as tried
         if to_try == 0:
             break
@@ -210,9 +218,9 @@ def _choose_split(
 @numba.njit
 def _partition(members: np.ndarray, bins: np.ndarray, feature: int, last_bin: int) -> int:
     left = 0
-    for at in range(len(members)):
-        if bins[members[at], feature] <= last_bin:
-            members[at], members[left] = members[left], members[at]
+    for i in range(len(members)):
+        if bins[members[i], feature] <= last_bin:
+            members[i], members[left] = members[left], members[i]
             left += 1
     return left
 

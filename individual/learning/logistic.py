@@ -8,8 +8,8 @@ import numba
 import numpy as np
 from scipy.special import expit
 
-MOST_STEPS = 100
-MOST_SWEEPS = 300
+MAX_STEPS = 100
+MAX_SWEEPS = 300
 TOLERANCE = 1e-7  # of the loss, relative
 
 
@@ -27,7 +27,7 @@ def fit_logistic(
 
     weights = np.zeros(design.shape[1]) if start is None else start
     current = loss(weights)
-    for _ in range(MOST_STEPS):
+    for _ in range(MAX_STEPS):
         chance = expit(design @ weights)
         gradient = design.T @ (balance * (chance - labels))
         scaled = design * np.sqrt(balance * chance * (1 - chance) + 1e-12)[:, None]
@@ -50,17 +50,17 @@ def _lasso_target(
 ) -> np.ndarray:
     """The minimum of the local quadratic plus the L1 penalty, one weight at a time."""
     weights, slope = weights.copy(), gradient.copy()
-    for _ in range(MOST_SWEEPS):
+    for _ in range(MAX_SWEEPS):
         largest = 0.0
-        for at in range(len(weights)):
-            if curvature[at, at] == 0:
+        for i in range(len(weights)):
+            if curvature[i, i] == 0:
                 continue
-            pull = weights[at] * curvature[at, at] - slope[at]
-            change = np.sign(pull) * max(abs(pull) - penalties[at], 0) / curvature[at, at] - weights[at]
+            pull = weights[i] * curvature[i, i] - slope[i]
+            change = np.sign(pull) * max(abs(pull) - penalties[i], 0) / curvature[i, i] - weights[i]
             if change != 0:
-                weights[at] += change
+                weights[i] += change
                 for other in range(len(weights)):
-                    slope[other] += change * curvature[at, other]
+                    slope[other] += change * curvature[i, other]
                 largest = max(largest, abs(change))
         if largest < 1e-6:
             break

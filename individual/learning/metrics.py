@@ -100,3 +100,13 @@ def calibration(labels: ArrayLike, risks: ArrayLike, bins: int = 8) -> pd.DataFr
     edges = np.quantile(pairs["predicted"], np.linspace(0, 1, bins + 1)[1:-1])
     binned = pairs.groupby(np.searchsorted(edges, pairs["predicted"]))
     return binned.mean().assign(count=binned.size()).reset_index(drop=True)
+
+
+def benjamini_hochberg(p_values: ArrayLike) -> np.ndarray:
+    """Return adjusted p-values. A test that could not be made (NaN) stays NaN and is not counted."""
+    from scipy.stats import false_discovery_control  # slow to import, and ranking does without
+
+    adjusted = np.array(p_values, float)
+    made = ~np.isnan(adjusted)
+    adjusted[made] = false_discovery_control(adjusted[made].clip(0, 1))
+    return adjusted

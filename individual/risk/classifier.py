@@ -5,14 +5,14 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import expit, logit
 
-from longcast._individual.learning.forest import Binned, Forest, Settings, grow
+from longcast._individual.learning.forest import BinnedFeatures, Forest, ForestSettings, grow
 from longcast._individual.learning.metrics import Ranking
 
-LEAST_SLOPE = 0.01  # useless votes give everyone about the prevalence, in the votes' own order
+MIN_SLOPE = 0.01  # useless votes give everyone about the prevalence, in the votes' own order
 
 
 @dataclass(frozen=True)
-class Calibration:
+class PlattScaling:
     """A logistic curve on the votes' log odds, and how the risks that it gives did out of bag."""
 
     slope: float
@@ -31,7 +31,7 @@ def _log_odds(votes: np.ndarray) -> np.ndarray:
     return logit(0.02 + 0.96 * votes)
 
 
-def calibrate(votes: np.ndarray, labels: np.ndarray) -> Calibration:
+def calibrate(votes: np.ndarray, labels: np.ndarray) -> PlattScaling:
     """Platt scaling, by Newton's method. His softened labels keep a perfect separation finite."""
     cases, others = labels.sum(), (~labels).sum()
     targets = np.where(labels, (cases + 1) / (cases + 2), 1 / (others + 2))
@@ -44,11 +44,11 @@ def calibrate(votes: np.ndarray, labels: np.ndarray) -> Calibration:
         line += step
         if np.abs(step).max() < 1e-6:
             break
-    if line[0] < LEAST_SLOPE or np.ptp(votes) == 0:
-        line[:] = LEAST_SLOPE, logit(targets.mean()) - LEAST_SLOPE * design[:, 0].mean()
+    if line[0] < MIN_SLOPE or np.ptp(votes) == 0:
+        line[:] = MIN_SLOPE, logit(targets.mean()) - MIN_SLOPE * design[:, 0].mean()
     risks = expit(design @ line)
     ranking = Ranking(labels, risks)
-    return Calibration(
+    return PlattScaling(
         slope=float(line[0]),
         intercept=float(line[1]),
         threshold=ranking.best_f1_threshold,
@@ -60,8 +60,12 @@ def calibrate(votes: np.ndarray, labels: np.ndarray) -> Calibration:
 
 
 def fit(
-    data: Binned, rows: np.ndarray, held_aside: np.ndarray, settings: Settings, rng: np.random.Generator
-) -> tuple[Forest, Calibration]:
+    data: BinnedFeatures,
+    rows: np.ndarray,
+    held_aside: np.ndarray,
+    settings: ForestSettings,
+    rng: np.random.Generator,
+) -> tuple[Forest, PlattScaling]:
     """Each person is calibrated on by the trees that never saw them.
 
     The people `held_aside` (a mask over `data`) chose the features, so their votes would flatter the forest.

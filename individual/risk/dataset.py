@@ -13,9 +13,10 @@ from longcast._core.caller import option
 from longcast._core.errors import InputError
 from longcast._core.options import Workers
 from longcast._core.parallel import Progress, parallel_map
+from longcast._individual.choices import WindowRule
 from longcast._individual.risk import stanford, symptoms
 from longcast._individual.risk.heart import FEATURES, heart_features
-from longcast._individual.risk.windows import DAYS, NoWindowError, Window, WindowRule, four_weeks
+from longcast._individual.risk.windows import DAYS, HeartRateWindow, NoWindowError, four_weeks
 from longcast._individual.study import Readings, Study
 from longcast._individual.symptoms import read_symptoms
 
@@ -34,9 +35,9 @@ class Extraction:
     progress: Progress | None = None
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Dataset:
-    """The first three tables have the same people in the same order."""
+    """A study's usable people and their features. The first three tables have the same people in the same order."""
 
     people: pd.DataFrame = field(repr=False)  # their rows of the participants table
     windows: pd.DataFrame = field(repr=False)  # start, coverage, fingerprint
@@ -116,13 +117,13 @@ def load_dataset(
         finder.last_day = max(finder.last_day, answers["date"].max())
     answers = answers[answers["person_id"].isin(windows.index)]
     return Dataset(
-        people.loc[windows.index],
-        windows,
-        heart.join(symptoms.symptom_features(answers, windows.index, wanted)),
-        answers,
-        pd.Series(reasons, dtype=object).sort_index(),
-        finder.last_day.normalize(),
-        study.simulated,
+        people=people.loc[windows.index],
+        windows=windows,
+        features=heart.join(symptoms.symptom_features(answers, windows.index, wanted)),
+        answers=answers,
+        left_out=pd.Series(reasons, dtype=object).sort_index(),
+        last_day=finder.last_day.normalize(),
+        simulated=study.simulated,
     )
 
 
@@ -136,10 +137,12 @@ def _answers(
     if released and study.has(stanford.SYMPTOMS):
         return stanford.answers(study, people.index)
     if released or not study.has(schemas.SYMPTOMS):
-        study.notes.append("There is no symptoms table, so only heart rate is used.")
+        study.notices.note("There is no symptoms table, so only heart rate is used.")
         return NO_ANSWERS
     surveys = read_symptoms(study, may_be_empty=True)
-    study.note_strangers(schemas.SYMPTOMS, (~surveys["person_id"].isin(study.participants().index)).sum())
+    study.note_unknown_people(
+        schemas.SYMPTOMS, (~surveys["person_id"].isin(study.participants().index)).sum()
+    )
     answers = symptoms.by_phase(surveys, people["infection_date"], known)
     symptoms.refuse_near_misses(study, answers, wanted, known)
     return answers.reset_index(drop=True)
@@ -163,7 +166,9 @@ class _WindowFinder:
     reasons: dict[str, str]
     last_day: pd.Timestamp = pd.Timestamp.min
 
-    def windows(self, readings: Iterable[tuple[str, list[Readings]]]) -> Iterator[tuple[str, Window]]:
+    def windows(
+        self, readings: Iterable[tuple[str, list[Readings]]]
+    ) -> Iterator[tuple[str, HeartRateWindow]]:
         for person, (heart, *steps) in readings:
             if len(heart):
                 self.last_day = max(self.last_day, pd.Timestamp(heart.times[-1]))
@@ -175,7 +180,7 @@ class _WindowFinder:
 
 
 def _heart_features(
-    found: Iterator[tuple[str, Window]], expected: int, how: Extraction
+    found: Iterator[tuple[str, HeartRateWindow]], expected: int, how: Extraction
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
     facts: dict[str, tuple[np.datetime64, float, int]] = {}
     features = [np.empty((0, len(FEATURES)))]

@@ -8,13 +8,13 @@ import pandas as pd
 from scipy import stats
 
 from longcast._core.tables import numbers
-from longcast._individual.learning.significance import benjamini_hochberg
+from longcast._individual.learning.metrics import benjamini_hochberg
 from longcast._individual.risk.dataset import Dataset
 from longcast._individual.risk.symptoms import PHASE_STARTS
 from longcast._individual.symptoms import NO_SYMPTOMS
 
 NOT_TRAITS = ("infection_date", "long_covid", "simulated")
-MOST_LEVELS = 12  # a column with more is free text or an identifier
+MAX_LEVELS = 12  # a column with more is free text or an identifier
 
 
 def symptoms_by_phase(answers: pd.DataFrame) -> pd.DataFrame:
@@ -62,7 +62,7 @@ def _compare(cells: pd.Series, labels: pd.Series) -> Iterator[tuple[object, ...]
         with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # a group without spread
             p = stats.ttest_ind(cases, others).pvalue
         yield "", len(values), cases.mean(), others.mean(), cases.std(), others.std(), p
-    elif len(levels) <= MOST_LEVELS:
+    elif len(levels) <= MAX_LEVELS:
         flags = texts.str.lower().map(numbers.FLAGS)
         if flags.notna().all():
             texts, levels = flags.map({True: "yes", False: "no"}), ["yes"]

@@ -12,14 +12,14 @@ from longcast._individual.learning.metrics import calibration
 from longcast._individual.risk import describe, trials
 from longcast._individual.risk.dataset import Dataset
 from longcast._individual.risk.explain import CaseStudy, case_study
-from longcast._individual.risk.selection import FEWEST_PER_LABEL, Plan, rarer_label
+from longcast._individual.risk.selection import MIN_PER_LABEL, FeaturePlan, rarer_label
 
 
-@dataclass(frozen=True)
-class Evaluation:
+@dataclass(frozen=True, kw_only=True)
+class ForestComparison:
     dataset: Dataset = field(repr=False)  # the people compared
-    plan: Plan
-    outcomes: dict[str, trials.Outcome] = field(repr=False)
+    plan: FeaturePlan
+    outcomes: dict[str, trials.TrialResults] = field(repr=False)
     trials: pd.DataFrame
     metrics: pd.DataFrame
     differences: pd.DataFrame
@@ -35,38 +35,43 @@ def shuffled(dataset: Dataset, seed: int) -> Dataset:
     return replace(dataset, people=dataset.people.assign(long_covid=labels))
 
 
-def _comparable(dataset: Dataset, plan: Plan) -> tuple[Dataset, list[str]]:
+def _comparable(dataset: Dataset, plan: FeaturePlan) -> tuple[Dataset, list[str]]:
     """Paired differences need the same people in every model. With too few, heart rate stands alone."""
     complete = dataset.features[list(plan.symptoms)].notna().all(axis=1)
     testable = complete.to_numpy() & ~dataset.people.index.isin(plan.held_aside)
-    if not plan.symptoms or rarer_label(dataset.labels[testable]) < FEWEST_PER_LABEL:
+    if not plan.symptoms or rarer_label(dataset.labels[testable]) < MIN_PER_LABEL:
         return dataset, ["heart_rate"]
     return dataset.only(complete, "an unanswered acute or post-acute survey"), list(trials.COMPARED)
 
 
 def evaluate(
-    dataset: Dataset, plan: Plan, count: int, seed: int, workers: Workers | None, progress: Progress | None
-) -> Evaluation:
+    dataset: Dataset,
+    plan: FeaturePlan,
+    count: int,
+    seed: int,
+    workers: Workers | None,
+    progress: Progress | None,
+) -> ForestComparison:
     dataset, models = _comparable(dataset, plan)
-    experiment = trials.Experiment.of(dataset, plan, models, seed)
-    outcomes = trials.run_trials(experiment, count, workers, progress)
+    design = trials.TrialDesign.of(dataset, plan, models, seed)
+    outcomes = trials.run_trials(design, count, workers, progress)
     table = trials.trial_table(outcomes)
-    return Evaluation(
-        dataset,
-        plan,
-        outcomes,
-        table,
-        trials.summary(table),
-        trials.paired_differences(table),
-        trials.importance_table(experiment, outcomes),
-        {model: _calibration(dataset.labels, outcome) for model, outcome in outcomes.items()},
-        case_study(experiment, table),
-        describe.symptoms_by_phase(dataset.answers),
-        describe.cohort_table(dataset),
+    return ForestComparison(
+        dataset=dataset,
+        plan=plan,
+        outcomes=outcomes,
+        trials=table,
+        metrics=trials.summary(table),
+        differences=trials.paired_differences(table),
+        importances=trials.importance_table(design, outcomes),
+        calibration={model: _calibration(dataset.labels, outcome) for model, outcome in outcomes.items()},
+        case=case_study(design, table),
+        symptoms_by_phase=describe.symptoms_by_phase(dataset.answers),
+        cohort=describe.cohort_table(dataset),
     )
 
 
-def _calibration(labels: np.ndarray, outcome: trials.Outcome) -> pd.DataFrame:
+def _calibration(labels: np.ndarray, outcome: trials.TrialResults) -> pd.DataFrame:
     tested = outcome.times_tested > 0
     risks = outcome.risk_sums[tested] / outcome.times_tested[tested]
     return calibration(labels[tested], risks, bins=int(np.clip(len(risks) // 25, 3, 10)))

@@ -9,9 +9,9 @@ import pandas as pd
 from longcast._core.errors import require
 from longcast._individual.learning.forest import LEAF, Forest
 from longcast._individual.learning.metrics import Confusion, confusion
-from longcast._individual.risk.trials import Experiment
+from longcast._individual.risk.trials import TrialDesign
 
-MOST_EXPLAINED = 300
+MAX_EXPLAINED = 300
 
 
 @dataclass(frozen=True)
@@ -24,29 +24,27 @@ class CaseStudy:
     rescued: np.ndarray = field(repr=False)  # cases that it finds and the symptom forest misses
 
 
-def case_study(experiment: Experiment, trials: pd.DataFrame) -> CaseStudy:
+def case_study(design: TrialDesign, trials: pd.DataFrame) -> CaseStudy:
     """Of the trial whose areas are nearest to their means."""
     areas = trials.pivot(index="trial", columns="model", values=["roc_auc", "pr_auc"])
     trial = int(((areas - areas.mean()) ** 2).sum(axis=1).idxmin())
-    train, test = experiment.split(trial)
-    labels, forests, flagged = experiment.labels[test], {}, {}
-    for model, data in experiment.data.items():
-        forests[model], calibration = experiment.fit(model, trial, train)
+    train, test = design.split(trial)
+    labels, forests, flagged = design.labels[test], {}, {}
+    for model, data in design.data.items():
+        forests[model], calibration = design.fit(model, trial, train)
         flagged[model] = (
             calibration.risks(forests[model].votes(data.values[test])[0]) >= calibration.threshold
         )
     model = next(iter(forests))
     rescued = labels & flagged[model] & ~flagged.get("symptoms", flagged[model])
-    values = pd.DataFrame(experiment.data[model].values[test], columns=experiment.features[model])[
-        :MOST_EXPLAINED
-    ]
+    values = pd.DataFrame(design.data[model].values[test], columns=design.features[model])[:MAX_EXPLAINED]
     return CaseStudy(
         trial,
         {name: confusion(labels, flags) for name, flags in flagged.items()},
         model,
         values,
         shap_values(forests[model], values) if find_spec("shap") else None,
-        rescued[:MOST_EXPLAINED],
+        rescued[:MAX_EXPLAINED],
     )
 
 

@@ -8,7 +8,7 @@ from longcast._individual.risk.windows import DAYS, PER_DAY
 
 SIGNAL_TERMS, ENVELOPE_TERMS = 45, 13
 DENSITY_POINTS = 128
-LEAST_CHANCE = 1e-10  # keeps the divergence finite where one day never comes near another
+MIN_CHANCE = 1e-10  # keeps the divergence finite where one day never comes near another
 
 
 def _rhythm(term: int) -> str:
@@ -79,7 +79,7 @@ def divergences(days: np.ndarray) -> np.ndarray:
     widths = np.maximum(days.std(axis=1, ddof=1) * days.shape[1] ** -0.2, spacing or 1.0)[:, None, None]
     squared = np.square(grid / widths - days[:, :, None] / widths)
     density = np.exp(-0.5 * np.minimum(squared, 200)).sum(axis=1)  # exp is slow where it underflows
-    chances = density / density.sum(axis=1, keepdims=True) + LEAST_CHANCE
+    chances = density / density.sum(axis=1, keepdims=True) + MIN_CHANCE
     cross = chances @ np.log(chances).T
     return cross.diagonal()[:, None] - cross
 

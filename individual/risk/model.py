@@ -4,15 +4,16 @@ import os
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
 from datetime import date
+from typing import ClassVar
 
 import numpy as np
 
 from longcast._core.seeds import generator
-from longcast._individual.learning.forest import NODE, Binned, Forest, Settings
-from longcast._individual.risk.classifier import Calibration, fit
+from longcast._individual.learning.forest import NODE, BinnedFeatures, Forest, ForestSettings
+from longcast._individual.risk.classifier import PlattScaling, fit
 from longcast._individual.risk.dataset import Dataset
 from longcast._individual.risk.heart import FEATURES
-from longcast._individual.risk.selection import FEWEST_PER_LABEL, Plan, rarer_label
+from longcast._individual.risk.selection import MIN_PER_LABEL, FeaturePlan, rarer_label
 from longcast._individual.risk.symptoms import FEATURE_PHASES, phase_of
 from longcast._individual.saved import SavedModel, load_model, opening
 
@@ -22,15 +23,17 @@ KIND = "risk"
 @dataclass(frozen=True)
 class Classifier:
     features: tuple[str, ...]
-    calibration: Calibration
+    calibration: PlattScaling
     forest: Forest = field(repr=False)
     fingerprints: np.ndarray = field(repr=False)  # of the windows in training, in the forest's row order
 
 
 @dataclass(frozen=True)
 class RiskModel:
+    kind: ClassVar[str] = KIND
+
     classifiers: Mapping[str, Classifier] = field(repr=False)
-    settings: Settings
+    settings: ForestSettings
     trained_on: str
     data_through: date
     simulated: bool
@@ -59,7 +62,7 @@ class RiskModel:
             }
             if saved.data_through is None:
                 raise ValueError("it has no data_through")
-            settings, symptoms = Settings(**saved.details["settings"]), tuple(saved.details["symptoms"])
+            settings, symptoms = ForestSettings(**saved.details["settings"]), tuple(saved.details["symptoms"])
             return cls(classifiers, settings, saved.trained_on, saved.data_through, saved.simulated, symptoms)
 
 
@@ -72,7 +75,7 @@ def _classifier(saved: SavedModel, name: str) -> Classifier:
     known = all(feature in FEATURES or phase_of(feature) in FEATURE_PHASES for feature in features)
     if not (known and forest.is_sound(len(features)) and len(fingerprints) == len(drawn)):
         raise ValueError(f"its {name} forest does not fit its features")
-    calibration = Calibration(**{key: float(value) for key, value in entry["calibration"].items()})
+    calibration = PlattScaling(**{key: float(value) for key, value in entry["calibration"].items()})
     return Classifier(features, calibration, forest, fingerprints)
 
 
@@ -87,15 +90,15 @@ def describe_people(dataset: Dataset) -> str:
     return f"{words}, infected {when}"
 
 
-def train(dataset: Dataset, plan: Plan, seed: int) -> RiskModel:
+def train(dataset: Dataset, plan: FeaturePlan, seed: int) -> RiskModel:
     """Each forest learns from everyone who has its features. One with too few such people is not grown."""
     classifiers, held_aside = {}, dataset.people.index.isin(plan.held_aside)
     for name, features in plan.forests.items():
         values = dataset.features[list(features)].to_numpy()
         usable = ~np.isnan(values).any(axis=1)
-        if rarer_label(dataset.labels[usable & ~held_aside]) < FEWEST_PER_LABEL:
+        if rarer_label(dataset.labels[usable & ~held_aside]) < MIN_PER_LABEL:
             continue
-        data, rows = Binned.of(values[usable], dataset.labels[usable]), np.arange(usable.sum())
+        data, rows = BinnedFeatures.of(values[usable], dataset.labels[usable]), np.arange(usable.sum())
         forest, calibration = fit(data, rows, held_aside[usable], plan.settings, generator(seed, KIND, name))
         fingerprints = dataset.windows["fingerprint"].to_numpy(np.int64)[usable]
         classifiers[name] = Classifier(features, calibration, forest, fingerprints)

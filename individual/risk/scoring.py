@@ -14,8 +14,8 @@ from longcast._individual.risk.model import Classifier, RiskModel
 # In each round, a person gets the first stage whose forest has all that it needs.
 EARLY = {"acute": "acute", "heart_rate": "heart_rate"}
 LATE = {"post_acute": "combined", "post_acute_only": "post_acute_only"}
-MOST_REASONS = 3
-LEAST_REASON = 0.005  # of the vote
+MAX_REASONS = 3
+MIN_REASON = 0.005  # of the vote
 
 
 @dataclass(frozen=True)
@@ -84,13 +84,9 @@ def _apply(classifier: Classifier, features: pd.DataFrame, fingerprints: pd.Seri
 
 
 def _reasons(names: Sequence[str], values: np.ndarray, moves: np.ndarray) -> str:
-    main = [
-        at
-        for at in np.argsort(-np.abs(moves), kind="stable")[:MOST_REASONS]
-        if abs(moves[at]) >= LEAST_REASON
-    ]
+    main = [i for i in np.argsort(-np.abs(moves), kind="stable")[:MAX_REASONS] if abs(moves[i]) >= MIN_REASON]
     return "; ".join(
-        f"{'no ' if symptoms.phase_of(names[at]) and not values[at] else ''}{feature_words(names[at])} "
-        f"({'raises' if moves[at] > 0 else 'lowers'})"
-        for at in main
+        f"{'no ' if symptoms.phase_of(names[i]) and not values[i] else ''}{feature_words(names[i])} "
+        f"({'raises' if moves[i] > 0 else 'lowers'})"
+        for i in main
     )

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Literal
 
 import numpy as np
 import pandas as pd
@@ -12,13 +11,12 @@ from longcast._core.errors import InputError
 from longcast._core.options import Workers
 from longcast._core.parallel import parallel_map
 from longcast._core.seeds import generator
-from longcast._individual.learning.forest import Binned, Settings, grow
+from longcast._individual.choices import FeatureChoice
+from longcast._individual.learning.forest import BinnedFeatures, ForestSettings, grow
 from longcast._individual.learning.metrics import Ranking
 from longcast._individual.learning.splits import folds, holdout
 from longcast._individual.risk.dataset import Dataset
 from longcast._individual.risk.symptoms import phase_of
-
-FeatureChoice = Literal["published", "select"]
 
 PUBLISHED_HEART = ("dct_43", "mode_4_envelope_dct_9", "mode_0_envelope_dct_3", "kl_15_sd", "dct_13", "dct_36")
 PUBLISHED_SYMPTOMS = (
@@ -27,24 +25,24 @@ PUBLISHED_SYMPTOMS = (
 )
 NOT_IN_COMBINED = ("acute.vomiting", "post_acute.sweating")
 
-FEWEST_PER_LABEL = 5
-FEWEST_PER_LABEL_TO_SELECT = 17  # so that each of five folds of the 30% has a case
+MIN_PER_LABEL = 5
+MIN_PER_LABEL_TO_SELECT = 17  # so that each of five folds of the 30% has a case
 SELECTING, TUNING = 0.3, 0.1
 GROUP, GROUPINGS, FOLDS = 6, 40, 5
 SURVIVORS = 48  # the probe then thins them further
-FINAL_TRIALS, MOST_HEART, MOST_SYMPTOMS = 5, 6, 7
-QUICK, THOROUGH = Settings(trees=12, depth=3, leaf=2), Settings(trees=300)
+FINAL_TRIALS, MAX_HEART, MAX_SYMPTOMS = 5, 6, 7
+QUICK, THOROUGH = ForestSettings(trees=12, depth=3, leaf=2), ForestSettings(trees=300)
 GRID = {"trees": (100, 200, 300), "depth": (2, 3, 4, 6, 8, 12), "leaf": (1, 2, 3, 5, 8)}
 SETTINGS_TRIED = 20
 
 
 @dataclass(frozen=True)
-class Plan:
+class FeaturePlan:
     heart: tuple[str, ...]
     symptoms: tuple[str, ...] = ()
     combined_symptoms: tuple[str, ...] = ()
     acute_symptoms: tuple[str, ...] = ()
-    settings: Settings = field(default_factory=Settings)
+    settings: ForestSettings = field(default_factory=ForestSettings)
     held_aside: tuple[str, ...] = field(default=(), repr=False)  # the people who made these choices
 
     @property
@@ -61,7 +59,7 @@ class Plan:
         }
 
 
-PUBLISHED = Plan(
+PUBLISHED = FeaturePlan(
     PUBLISHED_HEART,
     PUBLISHED_SYMPTOMS,
     tuple(name for name in PUBLISHED_SYMPTOMS if name not in NOT_IN_COMBINED),
@@ -73,31 +71,31 @@ def rarer_label(labels: np.ndarray) -> int:
     return int(min(labels.sum(), (~labels).sum()))
 
 
-def make_plan(dataset: Dataset, choice: FeatureChoice, seed: int, workers: Workers | None) -> Plan:
-    labels, fewest = dataset.labels, FEWEST_PER_LABEL_TO_SELECT if choice == "select" else FEWEST_PER_LABEL
-    if rarer_label(labels) < fewest:
+def make_plan(dataset: Dataset, choice: FeatureChoice, seed: int, workers: Workers | None) -> FeaturePlan:
+    labels, min_people = dataset.labels, MIN_PER_LABEL_TO_SELECT if choice == "select" else MIN_PER_LABEL
+    if rarer_label(labels) < min_people:
         raise InputError(
-            f"With {option('features', choice)}, {fewest} people with Long COVID and {fewest} without are needed, and "
-            f"{labels.sum():,} and {(~labels).sum():,} can be used ({len(dataset.left_out):,} were left out). "
-            "Add more people."
+            f"With {option('features', choice)}, {min_people} people with Long COVID and {min_people} without are "
+            f"needed, and {labels.sum():,} and {(~labels).sum():,} can be used ({len(dataset.left_out):,} were left "
+            "out). Add more people."
         )
     if choice == "published":
         return PUBLISHED
     features = dataset.features
     complete = features.notna().all(axis=1).to_numpy()
-    if rarer_label(labels[complete]) < fewest:
+    if rarer_label(labels[complete]) < min_people:
         return _select(features.dropna(axis=1), labels, seed, workers)
     return _select(features[complete], labels[complete], seed, workers)
 
 
-def _select(features: pd.DataFrame, labels: np.ndarray, seed: int, workers: Workers | None) -> Plan:
+def _select(features: pd.DataFrame, labels: np.ndarray, seed: int, workers: Workers | None) -> FeaturePlan:
     rng = generator(seed, "selection")
     aside = holdout(features.index, labels, SELECTING + TUNING, rng).test
     selecting, tuning = (
         aside[side] for side in holdout(aside, labels[aside], TUNING / (SELECTING + TUNING), rng)
     )
     table = features.iloc[selecting]
-    data = Binned.of(table.to_numpy(), labels[selecting])
+    data = BinnedFeatures.of(table.to_numpy(), labels[selecting])
     phases = np.array([phase_of(name) or "" for name in table])
     varied = np.flatnonzero(table.nunique() > 1)
     heart = _eliminate_half(data, np.flatnonzero(phases == ""), rng)
@@ -109,19 +107,21 @@ def _select(features: pd.DataFrame, labels: np.ndarray, seed: int, workers: Work
         candidates = np.intersect1d(family, survivors) if np.isin(family, survivors).any() else family
         return tuple(table.columns[_best_set(data, candidates, most, rng)]) if len(family) else ()
 
-    best_heart, best_symptoms = best(heart, MOST_HEART), best(symptoms, MOST_SYMPTOMS)
-    acute = best(symptoms[phases[symptoms] == "acute"], MOST_SYMPTOMS)
-    chosen = Binned.of(features[[*best_heart, *best_symptoms]].to_numpy(), labels)
+    best_heart, best_symptoms = best(heart, MAX_HEART), best(symptoms, MAX_SYMPTOMS)
+    acute = best(symptoms[phases[symptoms] == "acute"], MAX_SYMPTOMS)
+    chosen = BinnedFeatures.of(features[[*best_heart, *best_symptoms]].to_numpy(), labels)
     settings = _tune(chosen, selecting, tuning, rng)
-    return Plan(best_heart, best_symptoms, best_symptoms, acute, settings, tuple(features.index[aside]))
+    return FeaturePlan(
+        best_heart, best_symptoms, best_symptoms, acute, settings, tuple(features.index[aside])
+    )
 
 
-def _by_importance(data: Binned, columns: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+def _by_importance(data: BinnedFeatures, columns: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     forest = grow(data, np.arange(len(data.labels)), columns, THOROUGH, rng)
     return columns[np.argsort(-forest.importances(data.values.shape[1])[columns], kind="stable")]
 
 
-def _eliminate_half(data: Binned, columns: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+def _eliminate_half(data: BinnedFeatures, columns: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     half = len(columns) // 2
     while len(columns) > half:
         columns = _by_importance(data, columns, rng)[: max(half, len(columns) - 10)]
@@ -129,7 +129,7 @@ def _eliminate_half(data: Binned, columns: np.ndarray, rng: np.random.Generator)
 
 
 def _cross_validated(
-    data: Binned, groups: list[np.ndarray], settings: Settings, rng: np.random.Generator
+    data: BinnedFeatures, groups: list[np.ndarray], settings: ForestSettings, rng: np.random.Generator
 ) -> np.ndarray:
     """The ROC-AUC of each group of columns, on the same folds."""
     votes = np.zeros((len(groups), len(data.labels)))
@@ -140,7 +140,7 @@ def _cross_validated(
     return np.array([Ranking(data.labels, its_votes).roc_auc for its_votes in votes])
 
 
-def _score_groupings(data: Binned, columns: np.ndarray, seed: int, trial: int) -> np.ndarray:
+def _score_groupings(data: BinnedFeatures, columns: np.ndarray, seed: int, trial: int) -> np.ndarray:
     """For each column and last for a fresh probe of noise, the score of the random group that it fell in."""
     rng = generator(seed, "grouping", len(columns), trial)
     probed = data.beside(columns, rng.normal(size=len(data.labels)))
@@ -152,7 +152,9 @@ def _score_groupings(data: Binned, columns: np.ndarray, seed: int, trial: int) -
     return scores
 
 
-def _sift_in_groups(data: Binned, columns: np.ndarray, seed: int, workers: Workers | None) -> np.ndarray:
+def _sift_in_groups(
+    data: BinnedFeatures, columns: np.ndarray, seed: int, workers: Workers | None
+) -> np.ndarray:
     while True:
         trials = parallel_map(partial(_score_groupings, data, columns, seed), range(GROUPINGS), workers)
         *scores, probe = np.mean(list(trials), axis=0)
@@ -161,17 +163,19 @@ def _sift_in_groups(data: Binned, columns: np.ndarray, seed: int, workers: Worke
         columns = columns[np.argsort(scores, kind="stable")[GROUP:]]
 
 
-def _best_set(data: Binned, columns: np.ndarray, most: int, rng: np.random.Generator) -> np.ndarray:
+def _best_set(data: BinnedFeatures, columns: np.ndarray, most: int, rng: np.random.Generator) -> np.ndarray:
     sets = [_by_importance(data, columns, rng)[:most] for _ in range(FINAL_TRIALS)]
-    return sets[np.argmax(_cross_validated(data, sets, Settings(), rng))]
+    return sets[np.argmax(_cross_validated(data, sets, ForestSettings(), rng))]
 
 
-def _tune(data: Binned, train: np.ndarray, test: np.ndarray, rng: np.random.Generator) -> Settings:
+def _tune(
+    data: BinnedFeatures, train: np.ndarray, test: np.ndarray, rng: np.random.Generator
+) -> ForestSettings:
     """By squared error: on a dozen people, most settings tie on ROC-AUC."""
 
-    def error(settings: Settings) -> float:
+    def error(settings: ForestSettings) -> float:
         votes, _ = grow(data, train, np.arange(data.values.shape[1]), settings, rng).votes(data.values[test])
         return float(np.mean((votes - data.labels[test]) ** 2))
 
     draws = [{name: int(rng.choice(values)) for name, values in GRID.items()} for _ in range(SETTINGS_TRIED)]
-    return min((Settings(**draw) for draw in draws), key=error)
+    return min((ForestSettings(**draw) for draw in draws), key=error)

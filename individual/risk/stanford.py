@@ -26,7 +26,7 @@ PEOPLE = Schema("Demographic_Data", (PERSON_ID, Column("long_covid", "flag", bla
 SYMPTOMS = Schema("Symptom_Data", (PERSON_ID, Column("symptom"), PRESENT))
 HEART_RATE = Schema("heart rate", (Column("datetime", "time"), Column("heartrate", "number", blanks=True)))
 PHASES = {"acute": "acute", "post acute": "post_acute", "chronic": "chronic"}
-MOST_FILE_BYTES = 1 << 30
+MAX_FILE_BYTES = 1 << 30
 
 
 def is_release(study: Study) -> bool:
@@ -80,7 +80,7 @@ def _read_member(
     if member is None:
         return _read(None, parsing)
     place = f"{archive.filename}, {member.filename}"
-    if member.file_size > MOST_FILE_BYTES:
+    if member.file_size > MAX_FILE_BYTES:
         raise InputError(f"{place} unpacks to over 1 GB, the limit for one person. Is it the right file?")
     with archive.open(member) as packed, scratch.open("wb") as file:
         shutil.copyfileobj(packed, file)

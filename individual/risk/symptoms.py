@@ -21,7 +21,7 @@ from longcast._individual.symptoms import (
 PHASE_STARTS = {"acute": 0, "post_acute": 28, "chronic": 84}  # days after the infection
 # Chronic symptoms define the label, so they are never features.
 FEATURE_PHASES = {"acute": "weeks 1–4", "post_acute": "weeks 5–12"}
-MOST_NAMES = 500
+MAX_NAMES = 500
 
 
 def _own_name(text: str) -> str:
@@ -41,9 +41,9 @@ def _names(text: str, known: Collection[str]) -> tuple[str, ...]:
 def named(rows: pd.DataFrame, known: Collection[str] = ()) -> pd.DataFrame:
     """A row for each `symptom` meant, beside its `wording`."""
     distinct = rows["symptom"].unique()
-    if len(distinct) > MOST_NAMES:
+    if len(distinct) > MAX_NAMES:
         raise InputError(
-            f"The symptoms table has {len(distinct):,} different symptoms, and the limit is {MOST_NAMES}. "
+            f"The symptoms table has {len(distinct):,} different symptoms, and the limit is {MAX_NAMES}. "
             "Give each row one symptom from a fixed list, not free text."
         )
     names = {text: _names(text, known) for text in distinct}

@@ -11,12 +11,12 @@ import pandas as pd
 from longcast._core.options import Workers
 from longcast._core.parallel import Progress, parallel_map
 from longcast._core.seeds import generator
-from longcast._individual.learning.forest import Binned, Forest, Settings
+from longcast._individual.learning.forest import BinnedFeatures, Forest, ForestSettings
 from longcast._individual.learning.metrics import Ranking, confusion
 from longcast._individual.learning.splits import Split, holdout
-from longcast._individual.risk.classifier import Calibration, fit
+from longcast._individual.risk.classifier import PlattScaling, fit
 from longcast._individual.risk.dataset import Dataset
-from longcast._individual.risk.selection import Plan
+from longcast._individual.risk.selection import FeaturePlan
 
 COMPARED = ("combined", "symptoms", "heart_rate")
 AREAS = ("roc_auc", "pr_auc")
@@ -25,20 +25,20 @@ TRIALS_PER_TASK = 20
 
 
 @dataclass(frozen=True)
-class Experiment:
+class TrialDesign:
     """The same people, with each model's features."""
 
-    data: Mapping[str, Binned]
+    data: Mapping[str, BinnedFeatures]
     features: Mapping[str, tuple[str, ...]]
     held_aside: np.ndarray
-    settings: Settings
+    settings: ForestSettings
     seed: int
 
     @classmethod
-    def of(cls, dataset: Dataset, plan: Plan, models: list[str], seed: int) -> "Experiment":
+    def of(cls, dataset: Dataset, plan: FeaturePlan, models: list[str], seed: int) -> "TrialDesign":
         features = {name: plan.forests[name] for name in models}
         data = {
-            model: Binned.of(dataset.features[list(names)].to_numpy(), dataset.labels)
+            model: BinnedFeatures.of(dataset.features[list(names)].to_numpy(), dataset.labels)
             for model, names in features.items()
         }
         return cls(data, features, dataset.people.index.isin(plan.held_aside), plan.settings, seed)
@@ -53,13 +53,13 @@ class Experiment:
         test = free[holdout(free, self.labels[free], TEST_SHARE * len(self.labels) / len(free), rng).test]
         return Split(np.setdiff1d(np.arange(len(self.labels)), test), test)
 
-    def fit(self, model: str, trial: int, train: np.ndarray) -> tuple[Forest, Calibration]:
+    def fit(self, model: str, trial: int, train: np.ndarray) -> tuple[Forest, PlattScaling]:
         rng = generator(self.seed, "trial", model, trial)
         return fit(self.data[model], train, self.held_aside, self.settings, rng)
 
 
 @dataclass
-class Outcome:
+class TrialResults:
     """One model's trials. The lists have an entry for each."""
 
     risk_sums: np.ndarray  # each person's, over the trials that tested them
@@ -69,19 +69,19 @@ class Outcome:
     pr: list[np.ndarray] = field(default_factory=list)
     importances: list[np.ndarray] = field(default_factory=list)
 
-    def extend(self, later: "Outcome") -> None:
+    def extend(self, later: "TrialResults") -> None:
         for name, value in vars(later).items():
             setattr(self, name, getattr(self, name) + value)
 
 
-def _run_some(experiment: Experiment, trials: range) -> dict[str, Outcome]:
-    labels = experiment.labels
-    outcomes = {model: Outcome(np.zeros(len(labels)), np.zeros(len(labels))) for model in experiment.data}
+def _run_some(design: TrialDesign, trials: range) -> dict[str, TrialResults]:
+    labels = design.labels
+    outcomes = {model: TrialResults(np.zeros(len(labels)), np.zeros(len(labels))) for model in design.data}
     for trial in trials:
-        train, test = experiment.split(trial)
+        train, test = design.split(trial)
         for model, outcome in outcomes.items():
-            forest, calibration = experiment.fit(model, trial, train)
-            risks = calibration.risks(forest.votes(experiment.data[model].values)[0])
+            forest, calibration = design.fit(model, trial, train)
+            risks = calibration.risks(forest.votes(design.data[model].values)[0])
             trained, tested = Ranking(labels[train], risks[train]), Ranking(labels[test], risks[test])
             cells = confusion(labels[test], risks[test] >= calibration.threshold)
             outcome.figures.append(
@@ -97,17 +97,17 @@ def _run_some(experiment: Experiment, trials: range) -> dict[str, Outcome]:
             )
             outcome.roc.append(tested.roc_curve())
             outcome.pr.append(tested.pr_curve())
-            outcome.importances.append(forest.importances(len(experiment.features[model])))
+            outcome.importances.append(forest.importances(len(design.features[model])))
             outcome.risk_sums[test] += risks[test]
             outcome.times_tested[test] += 1
     return outcomes
 
 
 def run_trials(
-    experiment: Experiment, count: int, workers: Workers | None = None, progress: Progress | None = None
-) -> dict[str, Outcome]:
+    design: TrialDesign, count: int, workers: Workers | None = None, progress: Progress | None = None
+) -> dict[str, TrialResults]:
     tasks = [range(start, min(start + TRIALS_PER_TASK, count)) for start in range(0, count, TRIALS_PER_TASK)]
-    results = parallel_map(partial(_run_some, experiment), tasks, workers, progress)
+    results = parallel_map(partial(_run_some, design), tasks, workers, progress)
     outcomes = next(results)
     for later in results:
         for model, outcome in outcomes.items():
@@ -115,7 +115,7 @@ def run_trials(
     return outcomes
 
 
-def trial_table(outcomes: Mapping[str, Outcome]) -> pd.DataFrame:
+def trial_table(outcomes: Mapping[str, TrialResults]) -> pd.DataFrame:
     tables = {model: pd.DataFrame(outcome.figures) for model, outcome in outcomes.items()}
     return pd.concat(tables, names=["model", "trial"]).reset_index()
 
@@ -149,9 +149,9 @@ def paired_differences(trials: pd.DataFrame) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=columns)
 
 
-def importance_table(experiment: Experiment, outcomes: Mapping[str, Outcome]) -> pd.DataFrame:
+def importance_table(design: TrialDesign, outcomes: Mapping[str, TrialResults]) -> pd.DataFrame:
     tables = {
-        model: pd.DataFrame(outcome.importances, columns=experiment.features[model])
+        model: pd.DataFrame(outcome.importances, columns=design.features[model])
         .agg(["mean", "std"])
         .T.set_axis(["importance", "sd"], axis=1)
         .sort_values("importance", ascending=False, kind="stable")

@@ -11,7 +11,7 @@ from scipy.fft import dct, idct
 MODES = 5
 BANDWIDTH_PENALTY = 2000.0
 TOLERANCE = 1e-7
-MOST_STEPS = 498
+MAX_STEPS = 498
 
 
 def decompose(signal: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -24,17 +24,17 @@ def decompose(signal: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 @numba.njit(cache=True, fastmath=True, error_model="numpy")
 def _settle(residual: np.ndarray, frequencies: np.ndarray, spectra: np.ndarray, centres: np.ndarray) -> None:
-    for _ in range(MOST_STEPS):
+    for _ in range(MAX_STEPS):
         change = 0.0
         for mode in range(MODES):
             spectrum, centre, power, moment = spectra[mode], centres[mode], 0.0, 0.0
-            for at in range(len(residual)):
-                unexplained = residual[at] + spectrum[at]
-                term = unexplained / (1 + BANDWIDTH_PENALTY * (frequencies[at] - centre) ** 2)
-                change += (term - spectrum[at]) ** 2
+            for i in range(len(residual)):
+                unexplained = residual[i] + spectrum[i]
+                term = unexplained / (1 + BANDWIDTH_PENALTY * (frequencies[i] - centre) ** 2)
+                change += (term - spectrum[i]) ** 2
                 power += term**2
-                moment += frequencies[at] * term**2
-                spectrum[at], residual[at] = term, unexplained - term
+                moment += frequencies[i] * term**2
+                spectrum[i], residual[i] = term, unexplained - term
             if power > 0:
                 centres[mode] = moment / power
         if change <= TOLERANCE * 2 * len(residual):

@@ -2,14 +2,11 @@
 
 import hashlib
 from dataclasses import dataclass
-from typing import Literal
 
 import numpy as np
 
+from longcast._individual.choices import WindowRule
 from longcast._individual.study import Readings
-
-# "best" is the earliest of the fullest windows, which takes hindsight. "first" is the first adequate one.
-WindowRule = Literal["first", "best"]
 
 DAYS, PER_DAY = 28, 48
 POINTS = DAYS * PER_DAY
@@ -17,10 +14,10 @@ EDGE_DAYS = 3  # each end of a window needs a reading this near, or it would be 
 LATEST_END_DAYS = 124 * 7  # after the infection
 REST = np.timedelta64(30, "m")
 PLAUSIBLE_BPM = (20, 250)
-MOST_STEPS_A_MINUTE = 300
+MAX_STEPS_A_MINUTE = 300
 # Many exports have no rows for zero steps, so a day without any may have been spent in bed.
-MOST_BED_DAYS_RUNNING, MOST_BED_DAYS = 3, 7
-MOST_RISE_IN_BED = 25  # bpm, of a half hour over the day's median; a fever lifts the whole day
+MAX_BED_DAYS_RUNNING, MAX_BED_DAYS = 3, 7
+MAX_RISE_IN_BED = 25  # bpm, of a half hour over the day's median; a fever lifts the whole day
 
 
 class NoWindowError(Exception):
@@ -28,7 +25,7 @@ class NoWindowError(Exception):
 
 
 @dataclass(frozen=True)
-class Window:
+class HeartRateWindow:
     start: np.datetime64  # a day
     bpm: np.ndarray  # POINTS means, with the gaps filled
     coverage: float  # the share of them that was measured
@@ -55,7 +52,7 @@ def half_hour_means(heart: Readings) -> tuple[np.ndarray, np.ndarray]:
 
 def four_weeks(
     heart: Readings, steps: Readings | None, infected: np.datetime64 | None, rule: WindowRule
-) -> Window:
+) -> HeartRateWindow:
     """Without `steps` the readings are taken as resting ones; without `infected` any day may start."""
     if not len(heart):
         raise NoWindowError("no heart rate")
@@ -80,7 +77,7 @@ def four_weeks(
     start, inside = starts[chosen], slice(first[chosen], end[chosen])
     if steps is not None and _are_totals(steps, start):
         raise NoWindowError("steps by the hour or day, where masking needs them by the minute")
-    return Window(
+    return HeartRateWindow(
         start.astype("datetime64[D]"),
         np.interp(start * PER_DAY + np.arange(POINTS), slots[inside], means[inside]),
         len(slots[inside]) / POINTS,
@@ -96,15 +93,15 @@ def _rest_known_on(slots: np.ndarray, means: np.ndarray, steps: Readings) -> np.
     step_days = steps.times.astype("datetime64[D]").astype(np.int64)
     recorded = np.concatenate([[-np.inf], step_days, [np.inf]])
     days, firsts, counts = np.unique(slots // PER_DAY, return_index=True, return_counts=True)
-    at = np.searchsorted(recorded, days)
-    known_on = recorded[at]
+    following = np.searchsorted(recorded, days)
+    known_on = recorded[following]
     writes_zeros_from = step_days[steps.values == 0].min(initial=np.iinfo(np.int64).max)
     for day in np.flatnonzero(known_on > days):
         rates = means[firsts[day] : firsts[day] + counts[day]]
         if (
-            known_on[day] - recorded[at[day] - 1] - 1 > MOST_BED_DAYS_RUNNING
+            known_on[day] - recorded[following[day] - 1] - 1 > MAX_BED_DAYS_RUNNING
             or days[day] > writes_zeros_from
-            or rates.max() - np.median(rates) > MOST_RISE_IN_BED
+            or rates.max() - np.median(rates) > MAX_RISE_IN_BED
         ):
             known_on[day] = np.inf
     return np.repeat(known_on, counts)
@@ -113,7 +110,7 @@ def _rest_known_on(slots: np.ndarray, means: np.ndarray, steps: Readings) -> np.
 def _are_totals(steps: Readings, start: int) -> bool:
     inside = slice(*np.searchsorted(steps.times, np.array([start, start + DAYS], "datetime64[D]")))
     on_the_hour = steps.times[inside] == steps.times[inside].astype("datetime64[h]")
-    return bool(on_the_hour.all() and steps.values[inside].max() > MOST_STEPS_A_MINUTE)
+    return bool(on_the_hour.all() and steps.values[inside].max() > MAX_STEPS_A_MINUTE)
 
 
 def _adequate_windows(
@@ -128,5 +125,5 @@ def _adequate_windows(
     end = np.searchsorted(known_on, starts + DAYS)
     in_bed = np.flatnonzero((known_on > days) & (np.diff(days, prepend=days[:1] - 1) > 0))
     before, by_end = np.searchsorted(in_bed, [first, end])
-    adequate = (2 * (end - first) >= POINTS) & (end > near_end) & (by_end - before <= MOST_BED_DAYS)
+    adequate = (2 * (end - first) >= POINTS) & (end > near_end) & (by_end - before <= MAX_BED_DAYS)
     return starts[adequate], first[adequate], end[adequate]

@@ -15,7 +15,7 @@ from longcast._core.caller import option
 from longcast._core.errors import InputError
 from longcast._core.parallel import Progress
 
-MOST_TOKENS = 512
+MAX_TOKENS = 512
 TOKENS_PER_BATCH = 1024
 
 
@@ -27,7 +27,7 @@ class Backbone:
 
     def tokens(self, texts: Sequence[str]) -> list[torch.Tensor]:
         ids = self.tokenizer(list(texts), verbose=False)["input_ids"]
-        limit = min(MOST_TOKENS, getattr(self.model.config, "max_position_embeddings", MOST_TOKENS))
+        limit = min(MAX_TOKENS, getattr(self.model.config, "max_position_embeddings", MAX_TOKENS))
         limit = min(limit, self.tokenizer.model_max_length)
         if (longest := max(map(len, ids))) > limit:
             raise InputError(

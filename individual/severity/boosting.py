@@ -10,12 +10,12 @@ import pandas as pd
 from longcast._core.errors import require
 from longcast._core.schemas import DAILY_MEASURES
 from longcast._individual.severity.narrative import HISTORY
-from longcast._individual.severity.task import Task
+from longcast._individual.severity.task import TrainingTask
 
 NUMBERS = ("score", "earlier_score", "months_since_infection", *DAILY_MEASURES)
-MOST_LEVELS = 100  # of one column of words
-FEWEST_OF_LEVEL = 5
-MOST_TREES = 1000
+MAX_LEVELS = 100  # of one column of words
+MIN_OF_LEVEL = 5
+MAX_TREES = 1000
 PATIENCE = 25
 GAP_SHARE = 0.3
 # Shallow and slow, as suits a noisy score and about a thousand rows. One thread is the fastest there.
@@ -69,7 +69,7 @@ class Boosted:
         return booster.inplace_predict(_features(visits, self.levels)).astype(float)
 
 
-def fit_boosted(pairs: pd.DataFrame, task: Task) -> Boosted:
+def fit_boosted(pairs: pd.DataFrame, task: TrainingTask) -> Boosted:
     """The held-back rows settle the number of trees, which are then grown on both sides."""
     xgboost = require("xgboost", extra="boost")
     pairs, train = pairs.iloc[np.concatenate(task.split)], len(task.split.train)
@@ -87,7 +87,7 @@ def fit_boosted(pairs: pd.DataFrame, task: Task) -> Boosted:
     trial = xgboost.train(
         parameters,
         first(train),
-        MOST_TREES,
+        MAX_TREES,
         evals=held_back,
         early_stopping_rounds=PATIENCE,
         verbose_eval=False,
@@ -98,4 +98,4 @@ def fit_boosted(pairs: pd.DataFrame, task: Task) -> Boosted:
 
 def _common_words(cells: pd.Series) -> list[str]:
     counts = Counter(word for words in word_sets(cells).dropna() for word in words)
-    return sorted(word for word, count in counts.most_common(MOST_LEVELS) if count >= FEWEST_OF_LEVEL)
+    return sorted(word for word, count in counts.most_common(MAX_LEVELS) if count >= MIN_OF_LEVEL)

@@ -8,13 +8,13 @@ import pandas as pd
 from longcast._individual.severity.index import Index
 
 TAIL = 0.05
-FEWEST_NEIGHBOURS = 100  # people
+MIN_NEIGHBOURS = 100  # people
 NEIGHBOUR_SHARE = 0.15
 RIDGE = 0.01  # keeps the log odds finite when nobody, or everybody, reaches the threshold
 
 
 @dataclass(frozen=True)
-class Calibration:
+class ScoreCalibration:
     """The bounds and the chance of reaching the threshold, tabled at the `predicted` scores."""
 
     predicted: np.ndarray
@@ -36,11 +36,11 @@ class Calibration:
         )
 
 
-def calibrate(held_out: pd.DataFrame, index: Index) -> Calibration:
+def calibrate(held_out: pd.DataFrame, index: Index) -> ScoreCalibration:
     """Errors grow with the score, so each bound comes from the rows with the nearest predictions."""
     predicted, observed = held_out["predicted"].to_numpy(), held_out["observed"].to_numpy()
     people = held_out["person_id"].nunique()
-    near_people = min(people, max(FEWEST_NEIGHBOURS, NEIGHBOUR_SHARE * people))
+    near_people = min(people, max(MIN_NEIGHBOURS, NEIGHBOUR_SHARE * people))
     neighbours = round(near_people * len(held_out) / people) - 1
     # The conformal rank, in people: a quantile of few errors is too narrow for the next one.
     tail = max(0.0, TAIL - (1 - TAIL) / near_people)
@@ -51,7 +51,7 @@ def calibrate(held_out: pd.DataFrame, index: Index) -> Calibration:
         near = distance <= np.partition(distance, neighbours)[neighbours]
         bounds.append(score + np.quantile(errors[near], [tail, 1 - tail]))
     lower, upper = np.clip(bounds, 0, index.maximum).T
-    return Calibration(grid, lower, upper, _chances(predicted, observed >= index.threshold, grid))
+    return ScoreCalibration(grid, lower, upper, _chances(predicted, observed >= index.threshold, grid))
 
 
 def _chances(predicted: np.ndarray, reached: np.ndarray, grid: np.ndarray) -> np.ndarray:

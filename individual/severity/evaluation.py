@@ -10,24 +10,24 @@ import numpy as np
 import pandas as pd
 
 from longcast._core.parallel import Progress
+from longcast._individual.choices import Objective
 from longcast._individual.learning.metrics import confusion
 from longcast._individual.severity.boosting import fit_boosted
-from longcast._individual.severity.calibration import Calibration, calibrate
+from longcast._individual.severity.calibration import ScoreCalibration, calibrate
 from longcast._individual.severity.index import Index
 from longcast._individual.severity.model import SeverityModel
 from longcast._individual.severity.narrative import narratives
 from longcast._individual.severity.saliency import highlighted, saliency_table, typical_narrative
-from longcast._individual.severity.settings import Objective
 from longcast._individual.severity.task import task_on, validation_splits
 
 if TYPE_CHECKING:
-    from longcast._individual.severity.language import LanguageModel, Learner
+    from longcast._individual.severity.language import LanguageModel, NetworkTrainer
 
 MEASURES = ("mse", "rmse", "mae", "accuracy", "precision", "recall", "coverage_90")
 
 
 @dataclass(frozen=True)
-class Evaluation:
+class HeldOutScores:
     """`held_out` has a row for each model, seed and tested pair, with its interval and probability."""
 
     index: Index
@@ -52,7 +52,7 @@ class Evaluation:
         errors = self.metrics().set_index("model")["mse"]
         return "last-score" if errors["last-score"] == errors.min() else str(errors.idxmin())
 
-    def calibrations(self) -> dict[str, Calibration]:
+    def calibrations(self) -> dict[str, ScoreCalibration]:
         return {
             name: calibrate(rows, self.index) for name, rows in self.held_out.groupby("model", sort=False)
         }
@@ -89,11 +89,11 @@ def _example(model: LanguageModel, pairs: pd.DataFrame, index: Index) -> list[tu
 def validate(
     pairs: pd.DataFrame,
     index: Index,
-    learner: Learner | None,
+    trainer: NetworkTrainer | None,
     objective: Objective,
     seed: int,
-    progress: Progress,
-) -> Evaluation:
+    progress: Progress | None,
+) -> HeldOutScores:
     """Train and test on five 80/20 splits by person."""
     splits = validation_splits(pairs, index.threshold, seed)
     held_out, words = [], []
@@ -101,16 +101,17 @@ def validate(
     for done, (number, (train, test)) in enumerate(splits.items(), start=1):
         task, tested = task_on(pairs, train, index.threshold, objective, seed, number), pairs.iloc[test]
         predictions = {}
-        if learner:
-            model = learner.fit(task)
-            predictions["network"], gates = learner.read(model, test)
+        if trainer:
+            model = trainer.fit(task)
+            predictions["network"], gates = trainer.read(model, test)
             words.append(_words(model, tested, gates))
             example = example or _example(model, pairs, index)
         predictions["xgboost"] = fit_boosted(pairs, task).predict(tested)
         held_out.append(_rows(tested, predictions, index, number))
-        progress(done, len(splits))
+        if progress:
+            progress(done, len(splits))
     saliency = saliency_table(words)
-    return Evaluation(
+    return HeldOutScores(
         index, _with_others_intervals(pd.concat(held_out, ignore_index=True), index), saliency, example
     )
 
@@ -126,8 +127,8 @@ def _with_others_intervals(held_out: pd.DataFrame, index: Index) -> pd.DataFrame
 
 
 def evaluate_saved(
-    model: SeverityModel, language: LanguageModel | None, pairs: pd.DataFrame, progress: Progress
-) -> Evaluation:
+    model: SeverityModel, language: LanguageModel | None, pairs: pd.DataFrame, progress: Progress | None
+) -> HeldOutScores:
     """The saved models and their saved intervals, on new pairs."""
     predictions, saliency, example = {}, saliency_table([]), []
     if language:
@@ -142,4 +143,4 @@ def evaluate_saved(
         model.calibrations[name].apply(tested["predicted"].to_numpy()).set_axis(tested.index)
         for name, tested in rows.groupby("model")
     ]
-    return Evaluation(model.index, rows.join(pd.concat(intervals)), saliency, example)
+    return HeldOutScores(model.index, rows.join(pd.concat(intervals)), saliency, example)

@@ -13,21 +13,21 @@ import pandas as pd
 from longcast._core.caller import option
 from longcast._core.errors import InputError
 from longcast._core.tables.schema import Kind
+from longcast._individual.choices import Objective
 from longcast._individual.severity.boosting import fit_boosted
-from longcast._individual.severity.evaluation import Evaluation
+from longcast._individual.severity.evaluation import HeldOutScores
 from longcast._individual.severity.index import Index
 from longcast._individual.severity.model import SeverityModel
 from longcast._individual.severity.prediction import unfamiliar_words, usual_inputs
-from longcast._individual.severity.settings import Objective
 from longcast._individual.severity.tables import read_visits
 from longcast._individual.severity.task import task_on
 from longcast._individual.severity.visits import HORIZON_DAYS, HORIZON_SLACK_DAYS, paired
 from longcast._individual.study import Study
 
 if TYPE_CHECKING:
-    from longcast._individual.severity.language import Learner
+    from longcast._individual.severity.language import NetworkTrainer
 
-FEWEST_PEOPLE = 30
+MIN_PEOPLE = 30
 
 
 @dataclass(frozen=True)
@@ -54,23 +54,25 @@ class Pairs:
         )
 
 
-def read_pairs(study: Study, index: Index, history: Mapping[str, Kind], fewest: int = FEWEST_PEOPLE) -> Pairs:
+def read_pairs(
+    study: Study, index: Index, history: Mapping[str, Kind], min_people: int = MIN_PEOPLE
+) -> Pairs:
     visits, everyone = read_visits(study, index, history)
     pairs = Pairs(paired(visits), index, history, study.simulated)
     apart = f"two scored visits {HORIZON_DAYS - HORIZON_SLACK_DAYS} to {HORIZON_DAYS + HORIZON_SLACK_DAYS} days apart"
-    if pairs.people < fewest:
+    if pairs.people < min_people:
         raise InputError(
             f"In {study.name}, {pairs.people} of {len(everyone):,} people have {apart}, and this needs "
-            f"{fewest} or more. Add visits, or check their dates."
+            f"{min_people} or more. Add visits, or check their dates."
         )
     if unpaired := len(everyone) - pairs.people:
-        study.notes.append(f"Left out: {unpaired:,} of {len(everyone):,} people, who lack {apart}.")
+        study.notices.note(f"Left out: {unpaired:,} of {len(everyone):,} people, who lack {apart}.")
     return pairs
 
 
 def unseen_pairs(study: Study, model: SeverityModel) -> Pairs:
     """The pairs of the people whom the model was not trained on."""
-    pairs = read_pairs(study, model.index, model.history, fewest=1)
+    pairs = read_pairs(study, model.index, model.history, min_people=1)
     people = pairs.rows["person_id"]
     seen = people.isin(people[np.isin(pairs.fingerprints(), model.fingerprints)])
     if seen.all():
@@ -79,13 +81,13 @@ def unseen_pairs(study: Study, model: SeverityModel) -> Pairs:
             f"Name a study of other people, or leave out {option('model')} to validate on five splits."
         )
     if seen.any():
-        study.notes.append(f"Left out: {people[seen].nunique():,} people whom the model was trained on.")
-    study.notes += unfamiliar_words(model, pairs.rows)
+        study.notices.note(f"Left out: {people[seen].nunique():,} people whom the model was trained on.")
+    study.notices.note(*unfamiliar_words(model, pairs.rows))
     return replace(pairs, rows=pairs.rows[~seen], simulated=pairs.simulated or model.simulated)
 
 
 def fit_final(
-    pairs: Pairs, evaluation: Evaluation, learner: Learner | None, objective: Objective, seed: int
+    pairs: Pairs, evaluation: HeldOutScores, trainer: NetworkTrainer | None, objective: Objective, seed: int
 ) -> SeverityModel:
     """Every model fitted to everyone, with the intervals that validation gave it."""
     rows = pairs.rows
@@ -95,7 +97,7 @@ def fit_final(
         history=pairs.history,
         best=evaluation.best,
         boosted=fit_boosted(rows, task),
-        network=learner.fit(task).stored() if learner else None,
+        network=trainer.fit(task).stored() if trainer else None,
         calibrations=evaluation.calibrations(),
         validation_people=int(evaluation.held_out["person_id"].nunique()),
         usual_inputs=usual_inputs(rows),

@@ -47,23 +47,25 @@ _UNKNOWN = {*BLANK_MARKS, "unknown"} - {"none"}
 def choose_history(study: Study, named: Sequence[str]) -> dict[str, Kind]:
     """The usual columns that the study has and the `named` ones, each with the kind of its cells."""
     if not named and not study.has(schemas.PARTICIPANTS):
-        study.notes.append("There is no participants table, so age and conditions are not used.")
+        study.notices.note("There is no participants table, so age and conditions are not used.")
         return {}
     table = study.table(schemas.PARTICIPANTS)
-    names = {at: name for name in USUAL if (at := table.position(name, *USUAL[name])) is not None}
+    names = {column: name for name in USUAL if (column := table.position(name, *USUAL[name])) is not None}
     for name in named:
-        at = table.position(name)
-        if at is None or header_key(name) in {"personid", "infectiondate"}:
+        column = table.position(name)
+        if column is None or header_key(name) in {"personid", "infectiondate"}:
             others = [header for header in table.headers if header_key(header) not in _NOT_HISTORY]
             raise InputError(
                 f"{option('history', name)}: name another column of {table.name}: {listing(others, 12)}."
             )
-        names.setdefault(at, plain_name(table.headers[at]))
+        names.setdefault(column, plain_name(table.headers[column]))
     unused = [
-        h for at, h in enumerate(table.headers) if at not in names and header_key(h) not in _NOT_HISTORY
+        h
+        for column, h in enumerate(table.headers)
+        if column not in names and header_key(h) not in _NOT_HISTORY
     ]
     if unused:
-        study.notes.append(
+        study.notices.note(
             f"Not used: the participants' {listing(unused)}. Name a column with {option('history')} to use it."
         )
     cells = _read(table, dict.fromkeys(names.values(), "text"))

@@ -38,8 +38,8 @@ _POINTS = {  # in 2023 and in 2024
 }
 ITEMS = tuple(_POINTS)
 INDEXES = {
-    year: Index(year, {item: points[at] for item, points in _POINTS.items() if points[at]}, threshold)
-    for at, (year, threshold) in enumerate([(2023, 12), (2024, 11)])
+    year: Index(year, {item: points[i] for item, points in _POINTS.items() if points[i]}, threshold)
+    for i, (year, threshold) in enumerate([(2023, 12), (2024, 11)])
 }
 
 

@@ -12,13 +12,14 @@ import torch
 
 from longcast._core.caller import option
 from longcast._core.errors import InputError
+from longcast._core.notices import Notices
 from longcast._core.parallel import Progress
+from longcast._individual.choices import DEFAULT_BACKBONE, SECOND_BACKBONE
 from longcast._individual.severity.backbone import Backbone, load_backbone
 from longcast._individual.severity.model import StoredNetwork
 from longcast._individual.severity.network import GatedNetwork
 from longcast._individual.severity.saliency import term_gates
-from longcast._individual.severity.settings import DEFAULT_BACKBONE, SECOND_BACKBONE
-from longcast._individual.severity.task import Task
+from longcast._individual.severity.task import TrainingTask
 from longcast._individual.severity.training import fine_tune, fit_network, reader, run_network
 
 TEXTS_AT_ONCE = 1024
@@ -28,14 +29,14 @@ PROBE = "Symptoms: brain fog, fatigue. PASC score now 4."
 PROBE_TOLERANCE = 0.1  # well above the rounding of bfloat16
 
 
-def choose_backbone(name: str | None, trainable: bool, notes: list[str]) -> Backbone:
+def choose_backbone(name: str | None, trainable: bool, notices: Notices) -> Backbone:
     """A named backbone is never replaced by another."""
     if name is not None:
         return load_backbone(str(Path(name).resolve()) if Path(name).is_dir() else name, trainable=trainable)
     try:
         return load_backbone(DEFAULT_BACKBONE, trainable=trainable)
     except InputError:
-        notes.append(f"{DEFAULT_BACKBONE} could not be downloaded, so the backbone is {SECOND_BACKBONE}.")
+        notices.note(f"{DEFAULT_BACKBONE} could not be downloaded, so the backbone is {SECOND_BACKBONE}.")
         return load_backbone(SECOND_BACKBONE, trainable=trainable)
 
 
@@ -102,7 +103,7 @@ def restore(stored: StoredNetwork, name: str | None = None) -> LanguageModel:
 
 
 @dataclass
-class Learner:
+class NetworkTrainer:
     """Fits the network to any split of `texts`. The frozen backbone reads them once."""
 
     backbone: Backbone
@@ -114,7 +115,7 @@ class Learner:
     def states(self) -> list[torch.Tensor]:
         return self.backbone.states(self.texts, self.progress)
 
-    def fit(self, task: Task) -> LanguageModel:
+    def fit(self, task: TrainingTask) -> LanguageModel:
         network = fit_network(self.states, task)
         if self.fine_tuning:
             return LanguageModel(

@@ -7,7 +7,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 from torch.nn.utils.rnn import pad_sequence
 
-from longcast._individual.severity.settings import Objective
+from longcast._individual.choices import Objective
 
 GATE_WIDTH = 32
 HEAD_WIDTH = 128

@@ -40,7 +40,11 @@ def unfamiliar_words(model: SeverityModel, visits: pd.DataFrame) -> Iterator[str
 
 
 def predict_scores(
-    model: SeverityModel, name: str, language: LanguageModel | None, visits: pd.DataFrame, progress: Progress
+    model: SeverityModel,
+    name: str,
+    language: LanguageModel | None,
+    visits: pd.DataFrame,
+    progress: Progress | None,
 ) -> pd.DataFrame:
     """The severity table for `visits`, by the model of that name.
 

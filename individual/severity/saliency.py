@@ -18,11 +18,11 @@ def term_gates(
 ) -> pd.DataFrame:
     """For each word of each `text` (a position): its `token`, span and mean gate over the pieces in it."""
     rows: list[tuple[int, str, int, int, float]] = []
-    for at, (text, pieces, gate) in enumerate(zip(texts, spans, gates, strict=True)):
+    for i, (text, pieces, gate) in enumerate(zip(texts, spans, gates, strict=True)):
         words, starts, ends = zip(*terms(text), strict=True)
         inside = (pieces[:, 0] < np.array(ends)[:, None]) & (pieces[:, 1] > np.array(starts)[:, None])
         saliency = inside @ gate / inside.sum(axis=1).clip(1)
-        rows += zip([at] * len(words), words, starts, ends, saliency.astype(float), strict=True)
+        rows += zip([i] * len(words), words, starts, ends, saliency.astype(float), strict=True)
     return pd.DataFrame(rows, columns=["text", "token", "start", "end", "saliency"])
 
 

@@ -41,7 +41,7 @@ def _listed(study: Study, for_scoring: bool) -> pd.DataFrame:
         if for_scoring and (name := resembled(text, _ITEM_OF)):
             raise near_miss(study, rows["symptom"], text, _ITEM_OF[name], "the RECOVER index")
     if others:
-        study.notes.append(
+        study.notices.note(
             f"Not in the RECOVER index, so worth no points: {listing(sorted(set(others.values())))}."
         )
     return rows[KEY].assign(symptom=rows["symptom"].map(names))

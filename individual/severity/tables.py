@@ -30,7 +30,7 @@ def read_visits(study: Study, index: Index, history: Mapping[str, Kind]) -> tupl
     visits, people = _scored(study, index), read_people(study, history)
     everyone = sorted({*visits["person_id"], *people.index})
     if unscored := int(visits["score"].isna().sum()):
-        study.notes.append(f"Left out: {unscored:,} visits with neither a pasc_score nor a survey.")
+        study.notices.note(f"Left out: {unscored:,} visits with neither a pasc_score nor a survey.")
     visits = visits.dropna(subset="score")
     if visits.empty:
         raise InputError(
@@ -51,7 +51,7 @@ def _check_shared(study: Study, name: str, visitors: pd.Series, others: pd.Serie
             "Write them alike, leading zeros included."
         )
     if absent:
-        study.notes.append(f"{absent:,} of the people with visits are not in the {name} table.")
+        study.notices.note(f"{absent:,} of the people with visits are not in the {name} table.")
 
 
 def _one_a_day(study: Study, schema: Schema) -> pd.DataFrame:
@@ -81,12 +81,12 @@ def _scored(study: Study, index: Index) -> pd.DataFrame:
     compared = (recorded.notna() & visits["symptoms"].notna()).sum()
     followed = max(agreement, key=agreement.__getitem__)
     if agreement[followed] >= 0.9 * compared > agreement[index.year]:
-        study.notes.append(
+        study.notices.note(
             f"pasc_score follows the {followed} index, so the {index.year} index is summed from the symptoms."
         )
         recorded = recorded * np.nan
     elif differing := compared - agreement[index.year]:
-        study.notes.append(f"At {differing:,} visits pasc_score differs from the symptoms' sum, and is kept.")
+        study.notices.note(f"At {differing:,} visits pasc_score differs from the symptoms' sum, and is kept.")
     if (bad := (recorded < 0) | (recorded > index.maximum)).any():
         raise InputError(
             f"{study.table(schemas.VISITS).name}, row {bad.idxmax()}: pasc_score must be from 0 to "
@@ -101,13 +101,13 @@ def _summed(surveys: pd.Series, index: Index) -> pd.Series:
 
 def _daily(study: Study) -> pd.DataFrame:
     if not study.has(schemas.DAILY):
-        study.notes.append("There is no daily table, so no wearable data are used.")
+        study.notices.note("There is no daily table, so no wearable data are used.")
         return pd.DataFrame({"person_id": pd.Series(dtype=object), "date": pd.Series(dtype="datetime64[ns]")})
     daily = _one_a_day(study, schemas.DAILY)
     for name in daily.columns.intersection(list(PLAUSIBLE)):
         lowest, highest = PLAUSIBLE[name]
         if (bad := (daily[name] < lowest) | (daily[name] > highest)).any():
-            study.notes.append(
+            study.notices.note(
                 f"daily: {bad.sum():,} values of {name} outside {lowest}–{highest:,} are unused."
             )
             daily[name] = daily[name].mask(bad)

@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 
 from longcast._core.seeds import generator
+from longcast._individual.choices import Objective
 from longcast._individual.learning.splits import Split, holdout
-from longcast._individual.severity.settings import Objective
 
 SEEDS = (42, 100, 2024, 555, 777)  # the paper's
 TEST_SHARE = 0.2
@@ -15,7 +15,7 @@ STOPPING_SHARE = 0.15
 
 
 @dataclass(frozen=True)
-class Task:
+class TrainingTask:
     """Learn `scores` on the split's training rows, and stop by its test rows."""
 
     scores: np.ndarray
@@ -35,9 +35,11 @@ def validation_splits(pairs: pd.DataFrame, threshold: int, seed: int) -> dict[in
     return {number: _split(pairs, threshold, TEST_SHARE, generator(seed, "test", number)) for number in SEEDS}
 
 
-def task_on(pairs: pd.DataFrame, rows: np.ndarray, threshold: int, objective: Objective, *names: int) -> Task:
+def task_on(
+    pairs: pd.DataFrame, rows: np.ndarray, threshold: int, objective: Objective, *names: int
+) -> TrainingTask:
     """The task of learning from these rows alone. The `names`, a seed first, fix all that is random in it."""
     random = generator(*names)
     inner = _split(pairs.iloc[rows], threshold, STOPPING_SHARE, random)
     split = Split(rows[inner.train], rows[inner.test])
-    return Task(pairs["next_score"].to_numpy(), split, objective, int(random.integers(2**31)))
+    return TrainingTask(pairs["next_score"].to_numpy(), split, objective, int(random.integers(2**31)))

@@ -11,7 +11,7 @@ from torch import Tensor, nn
 
 from longcast._individual.severity.backbone import Backbone
 from longcast._individual.severity.network import GatedNetwork
-from longcast._individual.severity.task import Task
+from longcast._individual.severity.task import TrainingTask
 
 Reader = Callable[[np.ndarray], Sequence[Tensor]]  # the token states of these rows
 
@@ -20,7 +20,7 @@ ROWS_TO_STANDARDISE = 256
 
 
 @dataclass(frozen=True)
-class Schedule:
+class TrainingSchedule:
     batch: int
     epochs: int  # at most
     patience: int  # epochs without a better held-back error
@@ -28,12 +28,12 @@ class Schedule:
     backbone_rate: float = 0.0
 
 
-FROZEN = Schedule(batch=32, epochs=40, patience=6, rate=1e-3)
-FINE_TUNING = Schedule(batch=16, epochs=5, patience=2, rate=1e-4, backbone_rate=1e-5)
+FROZEN = TrainingSchedule(batch=32, epochs=40, patience=6, rate=1e-3)
+FINE_TUNING = TrainingSchedule(batch=16, epochs=5, patience=2, rate=1e-4, backbone_rate=1e-5)
 
 
 @contextmanager
-def _seeded(task: Task) -> Iterator[None]:
+def _seeded(task: TrainingTask) -> Iterator[None]:
     with torch.random.fork_rng():
         torch.manual_seed(task.seed)
         yield
@@ -61,7 +61,7 @@ def run_network(network: GatedNetwork, read: Reader, rows: np.ndarray) -> tuple[
     return np.concatenate(scores).astype(float), gates
 
 
-def fit_network(states: Sequence[Tensor], task: Task) -> GatedNetwork:
+def fit_network(states: Sequence[Tensor], task: TrainingTask) -> GatedNetwork:
     read, train = reader(states), task.split.train
     with _seeded(task):
         network = GatedNetwork(states[0].shape[1])
@@ -71,7 +71,9 @@ def fit_network(states: Sequence[Tensor], task: Task) -> GatedNetwork:
     return network
 
 
-def fine_tune(network: GatedNetwork, backbone: Backbone, texts: Sequence[str], task: Task) -> Backbone:
+def fine_tune(
+    network: GatedNetwork, backbone: Backbone, texts: Sequence[str], task: TrainingTask
+) -> Backbone:
     """Go on training `network` with a copy of the backbone, which is returned."""
     tuned, tokens = replace(backbone, model=copy.deepcopy(backbone.model)), backbone.tokens(texts)
     with _seeded(task):
@@ -83,7 +85,9 @@ def fine_tune(network: GatedNetwork, backbone: Backbone, texts: Sequence[str], t
     return tuned
 
 
-def _descend(network: GatedNetwork, encoder: nn.Module, read: Reader, task: Task, schedule: Schedule) -> None:
+def _descend(
+    network: GatedNetwork, encoder: nn.Module, read: Reader, task: TrainingTask, schedule: TrainingSchedule
+) -> None:
     """Leaves both modules with the weights that did best on the held-back rows, the first ones included."""
     both = nn.ModuleList([network, encoder])
     groups = [

@@ -10,7 +10,7 @@ HORIZON_DAYS = 91
 HORIZON_SLACK_DAYS = 30
 SURVEY_DAYS = 7
 WEARABLE_DAYS = 28
-FEWEST_WEARABLE_DAYS = 7
+MIN_WEARABLE_DAYS = 7
 EARLIER_SCORE_DAYS = 365
 
 KEY = ["person_id", "date"]
@@ -55,7 +55,7 @@ def wearable_means(visits: pd.DataFrame, daily: pd.DataFrame) -> pd.DataFrame:
     means = pd.DataFrame(np.nan, visits.index, list(DAILY_MEASURES))
     for name in means.columns.intersection(daily.columns):
         values = pd.DataFrame(np.append(daily[name].to_numpy(float)[order], np.nan)[window], visits.index)
-        means[name] = values.mean(axis=1).where(values.count(axis=1) >= FEWEST_WEARABLE_DAYS)
+        means[name] = values.mean(axis=1).where(values.count(axis=1) >= MIN_WEARABLE_DAYS)
     return means
 
 

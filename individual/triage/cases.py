@@ -15,7 +15,7 @@ from longcast._individual.study import Study
 from longcast._individual.symptoms import NO_SYMPTOMS, read_symptoms
 from longcast._individual.triage.days import devices_of, reported_days
 from longcast._individual.triage.histories import USABLE, Histories, histories, tally
-from longcast._individual.triage.settings import DETECTION_DAYS, HISTORY_DAYS, Settings
+from longcast._individual.triage.settings import DETECTION_DAYS, HISTORY_DAYS, TriageSettings
 
 MIN_GROUPS_PER_RESULT = 5
 
@@ -42,7 +42,7 @@ def groups_per_result(groups: np.ndarray, labels: np.ndarray) -> int:
     return min(len(np.unique(groups[labels])), len(np.unique(groups[~labels])))
 
 
-def load_cases(study: Study, settings: Settings, group: str | None) -> Cases:
+def load_cases(study: Study, settings: TriageSettings, group: str | None) -> Cases:
     tests = _tests(study, group)
     dates = tests["test_date"].to_numpy("datetime64[D]")
     reported = reported_days(study, dates.min() - HISTORY_DAYS, dates.max() - 1)
@@ -69,7 +69,7 @@ def _tests(study: Study, group: str | None) -> pd.DataFrame:
     by_day = rows.assign(group=_groups(study, rows, group)).groupby(["person_id", "test_date"])
     tests = by_day[["result", "group"]].max()
     if mixed := int((tests["result"] != by_day["result"].min()).sum()):
-        study.notes.append(
+        study.notices.note(
             f"tests: a positive and a negative on one day count as one positive ({mixed:,} times)."
         )
     return tests.reset_index()

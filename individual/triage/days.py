@@ -29,13 +29,13 @@ def _keys(person: np.ndarray, day: np.ndarray) -> np.ndarray:
 
 
 @dataclass(frozen=True)
-class Days:
+class DailySignals:
     people: pd.Index
     keys: np.ndarray  # of person and day, in order
     values: np.ndarray  # row × (resting heart rate, steps)
 
     @classmethod
-    def none(cls) -> "Days":
+    def none(cls) -> "DailySignals":
         return cls(pd.Index([], dtype=object), np.empty(0, "i8"), np.empty((0, 2)))
 
     def before(self, people: pd.Index, dates: np.ndarray) -> np.ndarray:
@@ -51,10 +51,10 @@ class Days:
         return history
 
 
-def reported_days(study: Study, first: np.datetime64, last: np.datetime64) -> Days:
+def reported_days(study: Study, first: np.datetime64, last: np.datetime64) -> DailySignals:
     """The daily table from `first` through `last`. Its `people` are all who have a row on any day."""
     if not study.has(_DAILY):
-        return Days.none()
+        return DailySignals.none()
     table = study.table(_DAILY)
     if table.position("resting_hr") is None and table.position("steps") is None:
         raise InputError(f"{table.name} has no column 'resting_hr' or 'steps'. Add or rename them.")
@@ -64,28 +64,30 @@ def reported_days(study: Study, first: np.datetime64, last: np.datetime64) -> Da
         day = batch["date"].cast(pa.int32()).to_numpy()
         kept = np.flatnonzero((day >= first.astype(int)) & (day <= last.astype(int)))
         values = np.full((len(kept), 2), np.nan)
-        for at, name in enumerate(("resting_hr", "steps")):
+        for i, name in enumerate(("resting_hr", "steps")):
             if name in batch.column_names:
-                values[:, at] = batch[name].to_numpy()[kept]
+                values[:, i] = batch[name].to_numpy()[kept]
         parts.append(
             (encoded.indices.to_numpy()[kept] + seen, day[kept], values, batch[ROW].to_numpy()[kept])
         )
         names.append(encoded.dictionary)
         seen += len(encoded.dictionary)
-    study.notes += table.notes
+    study.notices.note(*table.notes)
     if not seen:
-        return Days.none()
+        return DailySignals.none()
     everyone = pa.concat_arrays(names).dictionary_encode()
     number, day, values, rows = map(np.concatenate, zip(*parts, strict=True))
     del parts
     impossible = (values < _RANGES[0]) | (values > _RANGES[1])
     if impossible.any():
         values[impossible] = np.nan
-        study.notes.append(
+        study.notices.note(
             f"daily: {impossible.sum():,} impossible values, such as a rate of 0, count as blank."
         )
     keys = _keys(everyone.indices.to_numpy()[number], day)
-    return Days(pd.Index(everyone.dictionary.to_pandas()), *_one_row_a_day(keys, values, rows, table.name))
+    return DailySignals(
+        pd.Index(everyone.dictionary.to_pandas()), *_one_row_a_day(keys, values, rows, table.name)
+    )
 
 
 def _one_row_a_day(
@@ -152,7 +154,9 @@ def people_with_readings(study: Study) -> pd.Index:
     return pd.Index(list({name for batch in batches for name in pc.unique(batch["person_id"]).to_pylist()}))
 
 
-def computed_days(study: Study, devices: pd.Series, min_readings: int | None) -> tuple[Days, pd.Index]:
+def computed_days(
+    study: Study, devices: pd.Series, min_readings: int | None
+) -> tuple[DailySignals, pd.Index]:
     """Days from the raw readings of the people in `devices`, and those who have too few in every night."""
     keys, values, too_sparse, unknown = [], [], [], 0
     tables = study.readings([schemas.HEART_RATE, schemas.STEPS], devices.index)
@@ -168,11 +172,15 @@ def computed_days(study: Study, devices: pd.Series, min_readings: int | None) ->
         if not len(days):
             too_sparse.append(person)
     if unknown and not min_readings:
-        study.notes.append(
+        study.notices.note(
             f"{unknown:,} people's device is not given as Fitbit, Garmin or Apple, so their nights need the lowest "
             f"minimum, {MIN_NIGHT_READINGS['apple']} readings. Name it in a `device` column of participants."
         )
-    days_found = Days(devices.index, np.concatenate(keys), np.concatenate(values)) if keys else Days.none()
+    days_found = (
+        DailySignals(devices.index, np.concatenate(keys), np.concatenate(values))
+        if keys
+        else DailySignals.none()
+    )
     return days_found, pd.Index(too_sparse)
 
 

@@ -22,9 +22,9 @@ def window_grid(cases: Cases, rows: np.ndarray) -> pd.DataFrame:
 def changes_by_day(cases: Cases, rows: np.ndarray) -> pd.DataFrame:
     """The mean change from baseline and its standard error, by signal, result and day before the test."""
     changes, parts = Deviations(cases.histories.values[rows]).by_day(), {}
-    for at, signal in enumerate(SIGNALS):
+    for i, signal in enumerate(SIGNALS):
         for result, chosen in (("positive", cases.labels[rows]), ("negative", ~cases.labels[rows])):
-            days = pd.DataFrame(changes[chosen, at], columns=range(-DETECTION_DAYS, 0))
+            days = pd.DataFrame(changes[chosen, i], columns=range(-DETECTION_DAYS, 0))
             parts[signal, result] = pd.DataFrame({"mean": days.mean(), "standard_error": days.sem()})
     return pd.concat(parts, names=["signal", "result", "day"]).reset_index()
 

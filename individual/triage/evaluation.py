@@ -16,7 +16,7 @@ from longcast._individual.learning.metrics import Ranking
 from longcast._individual.learning.splits import Split, holdout
 from longcast._individual.triage.cases import Cases
 from longcast._individual.triage.selection import Selection
-from longcast._individual.triage.settings import Settings
+from longcast._individual.triage.settings import TriageSettings
 from longcast._individual.triage.training import Examples, fit
 
 OUTER_FOLDS = 10
@@ -35,10 +35,10 @@ class Fold:
 
 
 @dataclass(frozen=True)
-class Outcome:
+class FoldScores:
     """One model's scores for tests that it never saw."""
 
-    settings: Settings
+    settings: TriageSettings
     split: SplitName
     folds: Sequence[Fold]
     all_labels: np.ndarray
@@ -91,14 +91,14 @@ def random_pr_auc(tests: int, positives: float) -> float:
     return float((harmonic + (tests - harmonic) * (positives - 1) / (tests - 1)) / tests)
 
 
-def main_split(cases: Cases, settings: Settings, seed: int) -> Split:
+def main_split(cases: Cases, settings: TriageSettings, seed: int) -> Split:
     """Drawn before the cohort is taken, so that no cohort trains on what another holds out."""
     whole = holdout(cases.groups, cases.labels, HELD_OUT_SHARE, generator(seed, "triage", "held out"))
     in_cohort = cases.histories.in_cohort(settings.cohort)
     return Split(*(rows[in_cohort[rows]] for rows in whole))
 
 
-def _fold(examples: Examples, seed: int, job: tuple[Settings, int, Split]) -> Fold:
+def _fold(examples: Examples, seed: int, job: tuple[TriageSettings, int, Split]) -> Fold:
     settings, number, (train, test) = job
     model, selection = fit(examples, train, settings, generator(seed, "triage", "fold", number))
     return Fold(test, model.log_odds(examples.features[model.window][test]), selection)
@@ -107,13 +107,13 @@ def _fold(examples: Examples, seed: int, job: tuple[Settings, int, Split]) -> Fo
 def evaluate(
     cases: Cases,
     examples: Examples,
-    variants: Sequence[Settings],
+    variants: Sequence[TriageSettings],
     seed: int,
     workers: Workers,
     progress: Progress | None,
-) -> list[Outcome]:
+) -> list[FoldScores]:
     """Two outcomes for each variant. Variants of one cohort meet the same folds."""
-    plans: list[tuple[Settings, SplitName, list[Split]]] = []
+    plans: list[tuple[TriageSettings, SplitName, list[Split]]] = []
     for settings in variants:
         main = main_split(cases, settings, seed)
         outer = examples.folds(main.train, OUTER_FOLDS, generator(seed, "triage", "outer"))
@@ -121,13 +121,13 @@ def evaluate(
     jobs = [(settings, number, split) for settings, _, splits in plans for number, split in enumerate(splits)]
     done = iter(list(parallel_map(partial(_fold, examples, seed), jobs, workers, progress)))
     return [
-        Outcome(settings, name, [next(done) for _ in splits], examples.labels)
+        FoldScores(settings, name, [next(done) for _ in splits], examples.labels)
         for settings, name, splits in plans
         if splits
     ]
 
 
-def allocation_table(outcomes: Sequence[Outcome]) -> pd.DataFrame:
+def allocation_table(outcomes: Sequence[FoldScores]) -> pd.DataFrame:
     """The share of tests that come back positive at each capacity, beside that of testing at random."""
     rows = []
     for outcome in outcomes:
@@ -140,7 +140,7 @@ def allocation_table(outcomes: Sequence[Outcome]) -> pd.DataFrame:
     return pd.DataFrame(rows)
 
 
-def symptom_table(outcomes: Sequence[Outcome], cases: Cases) -> pd.DataFrame:
+def symptom_table(outcomes: Sequence[FoldScores], cases: Cases) -> pd.DataFrame:
     """How many positives with and without symptoms are found when 30% can be tested."""
     parts = []
     for outcome in outcomes:

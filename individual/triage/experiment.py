@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from longcast._core.errors import MissingExtraError, require
+from longcast._core.notices import Notices
 from longcast._core.options import Workers
 from longcast._core.parallel import Progress
 from longcast._core.seeds import generator
@@ -15,49 +16,53 @@ from longcast._individual.study import Study
 from longcast._individual.triage import describe
 from longcast._individual.triage.cases import MIN_GROUPS_PER_RESULT, Cases, groups_per_result, load_cases
 from longcast._individual.triage.evaluation import (
-    Outcome,
+    FoldScores,
     allocation_table,
     evaluate,
     main_split,
     symptom_table,
 )
 from longcast._individual.triage.model import TriageModel
-from longcast._individual.triage.settings import Cohort, ModelName, Settings
+from longcast._individual.triage.settings import Cohort, ModelName, TriageSettings
 from longcast._individual.triage.training import Examples, fit
 
 RELIABLE_POSITIVES = 30
 
 
 @dataclass(frozen=True)
-class Experiment:
+class TriageExperiment:
     model: TriageModel  # the first variant, fitted to every test in its cohort
-    outcomes: list[Outcome]  # that variant's cross-validation comes first
+    outcomes: list[FoldScores]  # that variant's cross-validation comes first
     tables: dict[str, pd.DataFrame]
-    notes: list[str]
 
 
-def available(models: Sequence[ModelName]) -> tuple[list[ModelName], list[str]]:
-    """Without XGBoost the others still run, unless it is the only one."""
+def available(models: Sequence[ModelName], notices: Notices) -> list[ModelName]:
+    """Return the models that can run. Without XGBoost the others still do, unless it is the only one."""
     try:
         if "xgboost" in models:
             require("xgboost", extra="boost")
     except MissingExtraError as error:
         if len(models) == 1:
             raise
-        return [name for name in models if name != "xgboost"], [f"The model xgboost was left out. {error}"]
-    return list(models), []
+        notices.note(f"The model xgboost was left out. {error}")
+        return [name for name in models if name != "xgboost"]
+    return list(models)
 
 
-def run(
+def run_experiment(
     study: Study,
-    variants: Sequence[Settings],
+    variants: Sequence[TriageSettings],
     group: str | None,
     seed: int,
     workers: Workers,
     progress: Progress | None,
+    *,
     compare: bool,
-) -> Experiment:
-    """With `compare`, also tries the first variant on the other cohorts, and describes windows and days."""
+) -> TriageExperiment:
+    """Validate each variant, and fit the first to every test.
+
+    With `compare`, also try the first on the other cohorts, and describe windows and days.
+    """
     settings = variants[0]
     cases = load_cases(study, settings, group)
     examples, rows = Examples.of(cases, settings), np.flatnonzero(cases.histories.in_cohort(settings.cohort))
@@ -87,11 +92,11 @@ def run(
         simulated=study.simulated,
         roc_auc=float(tables["metrics"].query("split == 'cv'")["roc_auc"].iloc[0]),
     )
-    notes = _notes(bool(selection.passed.any()), outcomes[0], int(used["result"].sum()))
-    return Experiment(model, outcomes, tables, [*study.notes, *notes])
+    study.notices.note(*_notes(bool(selection.passed.any()), outcomes[0], int(used["result"].sum())))
+    return TriageExperiment(model, outcomes, tables)
 
 
-def _other_cohorts(cases: Cases, settings: Settings, seed: int) -> list[Settings]:
+def _other_cohorts(cases: Cases, settings: TriageSettings, seed: int) -> list[TriageSettings]:
     """Those with enough tests to learn from."""
     others = [replace(settings, cohort=cohort) for cohort in get_args(Cohort) if cohort != settings.cohort]
     trained = [main_split(cases, other, seed).train for other in others]
@@ -99,7 +104,7 @@ def _other_cohorts(cases: Cases, settings: Settings, seed: int) -> list[Settings
     return [other for other, count in zip(others, counts, strict=True) if count >= MIN_GROUPS_PER_RESULT]
 
 
-def _cohort_table(cases: Cases, settings: Settings, outcomes: Sequence[Outcome]) -> pd.DataFrame:
+def _cohort_table(cases: Cases, settings: TriageSettings, outcomes: Sequence[FoldScores]) -> pd.DataFrame:
     rows = []
     for cohort in get_args(Cohort):
         labels = cases.labels[cases.histories.in_cohort(cohort)]
@@ -115,7 +120,7 @@ def _cohort_table(cases: Cases, settings: Settings, outcomes: Sequence[Outcome])
     return pd.DataFrame(rows)
 
 
-def _notes(any_passed: bool, validated: Outcome, positives: int) -> list[str]:
+def _notes(any_passed: bool, validated: FoldScores, positives: int) -> list[str]:
     notes = []
     if not any_passed:
         notes.append("No feature passed the t-tests with Benjamini–Hochberg at 0.05, so all were kept.")

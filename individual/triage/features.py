@@ -6,7 +6,7 @@ from itertools import product
 import numpy as np
 
 from longcast._individual.triage.histories import BASELINE, DETECTION, days_of
-from longcast._individual.triage.settings import Window
+from longcast._individual.triage.settings import FeatureWindow
 
 SIGNALS = ("resting_hr", "steps")
 DEVIATIONS = ("delta", "normalized", "standardized", "z_score")
@@ -15,14 +15,16 @@ NAMES = tuple("_".join(parts) for parts in product(SIGNALS, DEVIATIONS, SUMMARIE
 SIGNAL_OF = np.repeat(np.arange(len(SIGNALS)), len(DEVIATIONS) * len(SUMMARIES))
 
 # Devices round and smooth, so a baseline can be constant. Nobody is steadier than this.
-LEAST_SCALE = np.array([0.5, 100.0])  # beats a minute, steps a day
+MIN_SCALE = np.array([0.5, 100.0])  # beats a minute, steps a day
 
 
 def _quantiles(values: np.ndarray, levels: Sequence[float]) -> np.ndarray:
     """`np.nanquantile` over the last axis, which would loop over people in Python."""
     ordered, last = np.sort(values), np.maximum(np.sum(~np.isnan(values), axis=-1, keepdims=True) - 1, 0)
     place = last * np.array(levels)
-    below, above = (np.take_along_axis(ordered, at(place).astype(int), -1) for at in (np.floor, np.ceil))
+    below, above = (
+        np.take_along_axis(ordered, rounded(place).astype(int), -1) for rounded in (np.floor, np.ceil)
+    )
     return np.moveaxis(below + (above - below) * (place % 1), -1, 0)
 
 
@@ -40,7 +42,7 @@ class Deviations:
         lower, self.median, upper = _quantiles(baseline, [0.25, 0.5, 0.75])
         mean = _mean(baseline)
         deviation = np.sqrt(_mean((baseline - mean[..., None]) ** 2, lost=1))
-        scales = np.maximum([self.median, upper - lower, deviation], LEAST_SCALE)
+        scales = np.maximum([self.median, upper - lower, deviation], MIN_SCALE)
         self.centres = np.stack([self.median] * 3 + [mean], axis=-1)[..., None]
         self.scales = np.stack([np.ones_like(mean), *scales], axis=-1)[..., None]
 
@@ -48,7 +50,7 @@ class Deviations:
         """Case × signal × detection day: the value less the baseline's median."""
         return self.histories[..., DETECTION] - self.median[..., None]
 
-    def features(self, window: Window) -> np.ndarray:
+    def features(self, window: FeatureWindow) -> np.ndarray:
         """Case × `NAMES`. NaN where the window holds no day."""
         recent = self.histories[..., days_of(window)]
         lowest, median, highest = _quantiles(recent, [0, 0.5, 1])

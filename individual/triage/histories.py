@@ -7,8 +7,14 @@ import pandas as pd
 
 from longcast._core.errors import InputError
 from longcast._individual.study import Study
-from longcast._individual.triage.days import Days, computed_days, has_readings
-from longcast._individual.triage.settings import DETECTION_DAYS, HISTORY_DAYS, Cohort, Settings, Window
+from longcast._individual.triage.days import DailySignals, computed_days, has_readings
+from longcast._individual.triage.settings import (
+    DETECTION_DAYS,
+    HISTORY_DAYS,
+    Cohort,
+    FeatureWindow,
+    TriageSettings,
+)
 
 MIN_COVERAGE = 0.5
 BASELINE = slice(0, HISTORY_DAYS - DETECTION_DAYS)
@@ -28,7 +34,7 @@ USABLE, NO_DATA, SHORT_BASELINE, SHORT_DETECTION, EMPTY_WINDOW, SPARSE_NIGHTS, O
 )
 
 
-def days_of(window: Window) -> slice:
+def days_of(window: FeatureWindow) -> slice:
     return slice(HISTORY_DAYS - window.start, HISTORY_DAYS - window.end + 1)
 
 
@@ -54,7 +60,12 @@ class Histories:
 
 
 def histories(
-    study: Study, reported: Days, devices: pd.Series, people: pd.Index, dates: np.ndarray, settings: Settings
+    study: Study,
+    reported: DailySignals,
+    devices: pd.Series,
+    people: pd.Index,
+    dates: np.ndarray,
+    settings: TriageSettings,
 ) -> Histories:
     """Raw readings are used where they cover enough days, and the device's daily values otherwise.
 
@@ -78,7 +89,7 @@ def histories(
     return Histories(values, high_frequency, (makers == "fitbit").to_numpy(), faults)
 
 
-def _require_signals(study: Study, sources: list[Days], settings: Settings) -> None:
+def _require_signals(study: Study, sources: list[DailySignals], settings: TriageSettings) -> None:
     """With one signal and not the other, the fault is in the columns and not the dates."""
     has_rate, has_steps = (
         any(not np.isnan(days.values[:, signal]).all() for days in sources) for signal in range(2)
@@ -91,7 +102,7 @@ def _require_signals(study: Study, sources: list[Days], settings: Settings) -> N
         )
 
 
-def _faults(values: np.ndarray, settings: Settings) -> np.ndarray:
+def _faults(values: np.ndarray, settings: TriageSettings) -> np.ndarray:
     """Also blanks, in place, each day that lacks one of the signals in use."""
     usable = ~np.isnan(values)[:, settings.used_signals].any(axis=1)
     np.copyto(values, np.nan, where=~usable[:, None])

@@ -21,14 +21,14 @@ BLOCK_CELLS = 1 << 22
 
 
 @dataclass(frozen=True)
-class Learner:
+class ClassifierFamily:
     title: str
     grid: Grid  # the simplest first, since it wins a tie
     fit: Callable[
         [np.ndarray, np.ndarray, Grid, np.random.Generator], Iterator[Arrays]
     ]  # one for each setting
     score: Callable[[Arrays, np.ndarray], np.ndarray]
-    most_rows: int | None = None  # a sample of this size is fitted, where time would grow as its square
+    max_rows: int | None = None  # a sample of this size is fitted, where time would grow as its square
 
 
 def _balanced_log_odds(share: np.ndarray, prevalence: np.ndarray) -> np.ndarray:
@@ -97,11 +97,15 @@ def _score_svm(fitted: Arrays, values: np.ndarray) -> np.ndarray:
 def _fit_forest(
     values: np.ndarray, labels: np.ndarray, grid: Grid, rng: np.random.Generator
 ) -> Iterator[Arrays]:
-    from longcast._individual.learning.forest import Binned, Settings, grow
+    from longcast._individual.learning.forest import BinnedFeatures, ForestSettings, grow
 
-    data, rows, columns = Binned.of(values, labels), np.arange(len(values)), np.arange(values.shape[1])
+    data, rows, columns = (
+        BinnedFeatures.of(values, labels),
+        np.arange(len(values)),
+        np.arange(values.shape[1]),
+    )
     for setting in grid:
-        forest = grow(data, rows, columns, Settings(TREES, **setting), rng)
+        forest = grow(data, rows, columns, ForestSettings(TREES, **setting), rng)
         yield {"nodes": forest.nodes, "roots": forest.roots, "prevalence": np.array(labels.mean())}
 
 
@@ -132,17 +136,23 @@ def _score_xgboost(fitted: Arrays, values: np.ndarray) -> np.ndarray:
     return booster.inplace_predict(values, predict_type="margin").astype(float)
 
 
-LEARNERS: dict[ModelName, Learner] = {
-    "logistic": Learner(
+LEARNERS: dict[ModelName, ClassifierFamily] = {
+    "logistic": ClassifierFamily(
         "Logistic regression",
         [{"penalty": penalty, "C": c} for penalty in ("l2", "l1") for c in (0.001, 0.01, 0.1, 1, 10, 100)],
         _fit_logistic,
         _score_logistic,
     ),
-    "knn": Learner("Nearest neighbours", [{"k": k} for k in (45, 15, 5)], _fit_knn, _score_knn, 10_000),
-    "svm": Learner("Support vector machine", [{"C": c} for c in (0.1, 1, 10)], _fit_svm, _score_svm, 3_000),
-    "forest": Learner(
+    "knn": ClassifierFamily(
+        "Nearest neighbours", [{"k": k} for k in (45, 15, 5)], _fit_knn, _score_knn, 10_000
+    ),
+    "svm": ClassifierFamily(
+        "Support vector machine", [{"C": c} for c in (0.1, 1, 10)], _fit_svm, _score_svm, 3_000
+    ),
+    "forest": ClassifierFamily(
         "Random forest", [{"depth": 3, "leaf": 5}, {"depth": 6, "leaf": 3}], _fit_forest, _score_forest
     ),
-    "xgboost": Learner("XGBoost", [{"max_depth": depth} for depth in (2, 4)], _fit_xgboost, _score_xgboost),
+    "xgboost": ClassifierFamily(
+        "XGBoost", [{"max_depth": depth} for depth in (2, 4)], _fit_xgboost, _score_xgboost
+    ),
 }

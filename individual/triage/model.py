@@ -4,14 +4,14 @@ import os
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, replace
 from datetime import date
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
 from longcast._individual.saved import SavedModel, load_model, opening
 from longcast._individual.triage.features import NAMES
 from longcast._individual.triage.learners import LEARNERS, Arrays
-from longcast._individual.triage.settings import Settings, Window
+from longcast._individual.triage.settings import FeatureWindow, TriageSettings
 
 KIND = "triage"
 
@@ -38,8 +38,10 @@ class Scaling:
 
 @dataclass(frozen=True)
 class TriageModel:
-    settings: Settings
-    window: Window  # the one in `settings`, unless it was searched for
+    kind: ClassVar[str] = KIND
+
+    settings: TriageSettings
+    window: FeatureWindow  # the one in `settings`, unless it was searched for
     scaling: Scaling
     tuned: Mapping[str, Any]
     fitted: Arrays
@@ -71,18 +73,18 @@ class TriageModel:
         saved = load_model(folder, KIND)
         with opening(folder, KIND):
             details, arrays = saved.details, dict(saved.arrays)
-            settings = Settings(**details["settings"])
+            settings = TriageSettings(**details["settings"])
             columns = np.array([NAMES.index(name) for name in details["features"]])
             model = cls(
-                replace(settings, window=Window(**details["settings"]["window"])),
-                Window(**details["window"]),
-                Scaling(columns, arrays.pop("centres"), arrays.pop("scales")),
-                details["tuned"],
-                arrays,
-                saved.trained_on,
-                saved.data_through,
-                saved.simulated,
-                details["roc_auc"],
+                settings=replace(settings, window=FeatureWindow(**details["settings"]["window"])),
+                window=FeatureWindow(**details["window"]),
+                scaling=Scaling(columns, arrays.pop("centres"), arrays.pop("scales")),
+                tuned=details["tuned"],
+                fitted=arrays,
+                trained_on=saved.trained_on,
+                data_through=saved.data_through,
+                simulated=saved.simulated,
+                roc_auc=details["roc_auc"],
             )
             model.log_odds(np.zeros((1, len(NAMES))))  # a manifest that doesn't match its arrays shows here
             return model

@@ -20,12 +20,12 @@ BLOCK_PEOPLE = 1 << 12  # small enough to stay in the processor's cache
 
 
 @dataclass(frozen=True)
-class Morning:
+class DailyRanking:
     ranking: pd.DataFrame
     left_out: pd.DataFrame
 
 
-def rank(study: Study, model: TriageModel, morning: date, tests: int) -> Morning:
+def rank(study: Study, model: TriageModel, morning: date, tests: int) -> DailyRanking:
     day = np.datetime64(morning, "D")
     reported, devices = reported_days(study, day - HISTORY_DAYS, day - 1), devices_of(study)
     wearers = [people_with_readings(study)] if has_readings(study) else []
@@ -52,7 +52,7 @@ def rank(study: Study, model: TriageModel, morning: date, tests: int) -> Morning
     rows.insert(3, "selected", rows["rank"] <= tests)
     rows["recent_positive"] = _recent_positives(study, day).reindex(rows["person_id"]).to_numpy()
     left_out = pd.DataFrame({"person_id": people, "reason": reasons})[reasons != ""]
-    return Morning(rows, left_out.sort_values("person_id", ignore_index=True))
+    return DailyRanking(rows, left_out.sort_values("person_id", ignore_index=True))
 
 
 def _scored(model: TriageModel, values: np.ndarray) -> pd.DataFrame:

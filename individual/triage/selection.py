@@ -6,15 +6,15 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import stdtr
 
-from longcast._individual.learning.significance import benjamini_hochberg
-from longcast._individual.triage.settings import Window
+from longcast._individual.learning.metrics import benjamini_hochberg
+from longcast._individual.triage.settings import FeatureWindow
 
 FALSE_DISCOVERY_RATE = 0.05
 
 
 @dataclass(frozen=True)
 class Selection:
-    window: Window
+    window: FeatureWindow
     candidates: np.ndarray  # positions among the 40 features
     t: np.ndarray
     adjusted_p: np.ndarray
@@ -44,13 +44,15 @@ def t_tests(values: np.ndarray, labels: np.ndarray) -> tuple[np.ndarray, np.ndar
     return t, 2 * stdtr(freedom, -np.abs(t))
 
 
-def select_in(window: Window, values: np.ndarray, labels: np.ndarray, candidates: np.ndarray) -> Selection:
+def select_in(
+    window: FeatureWindow, values: np.ndarray, labels: np.ndarray, candidates: np.ndarray
+) -> Selection:
     t, p = t_tests(values[:, candidates], labels)
     return Selection(window, candidates, t, benjamini_hochberg(p))
 
 
 def select(
-    features: Mapping[Window, np.ndarray], rows: np.ndarray, labels: np.ndarray, candidates: np.ndarray
+    features: Mapping[FeatureWindow, np.ndarray], rows: np.ndarray, labels: np.ndarray, candidates: np.ndarray
 ) -> Selection:
     """From these rows alone: the window in which most features pass, and of those the clearest."""
     found = (select_in(window, values[rows], labels[rows], candidates) for window, values in features.items())

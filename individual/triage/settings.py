@@ -1,10 +1,10 @@
 """The choices behind a triage model. The command line imports this, so it imports nothing heavy."""
 
 from dataclasses import dataclass
-from typing import Literal, get_args
+from typing import Literal
 
 from longcast._core.caller import option
-from longcast._core.errors import InputError, listing
+from longcast._core.errors import InputError
 
 ModelName = Literal["logistic", "knn", "svm", "forest", "xgboost"]
 Signals = Literal["both", "steps", "heart-rate"]
@@ -17,7 +17,7 @@ DETECTION_DAYS = 21
 
 
 @dataclass(frozen=True)
-class Window:
+class FeatureWindow:
     """The days that features summarise: `days` of them, the last `end` days before the test."""
 
     end: int = 1
@@ -38,33 +38,21 @@ class Window:
         return f"days −{self.start} to −{self.end}" if self.days > 1 else f"day −{self.end}"
 
 
-GRID = tuple(Window(end, days) for end in (1, 2, 3, 5, 7, 10) for days in (1, 3, 5, 7, 10))
+GRID = tuple(FeatureWindow(end, days) for end in (1, 2, 3, 5, 7, 10) for days in (1, 3, 5, 7, 10))
 
 
-@dataclass(frozen=True)
-class Settings:
+@dataclass(frozen=True, kw_only=True)
+class TriageSettings:
     model: ModelName = "logistic"
     signals: Signals = "both"
     cohort: Cohort = "all"
-    window: Window = Window()
+    window: FeatureWindow = FeatureWindow()
     search_window: bool = False
     tune_for: Goal = "pr-auc"
     min_readings: int | None = None  # a night's, in place of each device's own minimum
 
-    def __post_init__(self) -> None:
-        for flag, value, kind in (
-            ("--model", self.model, ModelName),
-            ("--signals", self.signals, Signals),
-            ("--cohort", self.cohort, Cohort),
-            ("--tune-for", self.tune_for, Goal),
-        ):
-            if value not in get_args(kind):
-                raise InputError(f"{flag}: '{value}' is unknown. The choices are {listing(get_args(kind))}.")
-        if self.min_readings is not None and self.min_readings < 1:
-            raise InputError(f"--min-readings must be at least 1, not {self.min_readings}.")
-
     @property
-    def windows(self) -> tuple[Window, ...]:
+    def windows(self) -> tuple[FeatureWindow, ...]:
         return GRID if self.search_window else (self.window,)
 
     @property

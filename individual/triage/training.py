@@ -14,20 +14,20 @@ from longcast._individual.triage.features import SIGNAL_OF, Deviations
 from longcast._individual.triage.learners import LEARNERS
 from longcast._individual.triage.model import Scaling, TriageModel
 from longcast._individual.triage.selection import Selection, select
-from longcast._individual.triage.settings import Settings, Window
+from longcast._individual.triage.settings import FeatureWindow, TriageSettings
 
 INNER_FOLDS = 5
-MOST_TUNING_ROWS = 3_000
+MAX_TUNING_ROWS = 3_000
 
 
 @dataclass(frozen=True)
 class Examples:
-    features: Mapping[Window, np.ndarray]
+    features: Mapping[FeatureWindow, np.ndarray]
     labels: np.ndarray
     groups: np.ndarray
 
     @classmethod
-    def of(cls, cases: Cases, settings: Settings) -> "Examples":
+    def of(cls, cases: Cases, settings: TriageSettings) -> "Examples":
         deviations = Deviations(cases.histories.values)
         return cls(
             {window: deviations.features(window) for window in settings.windows}, cases.labels, cases.groups
@@ -57,28 +57,30 @@ class Examples:
         drawn = [rng.permutation(side)[: max(100, most * len(side) // len(rows))] for side in sides]
         return np.sort(np.concatenate(drawn))
 
-    def prepared(self, rows: np.ndarray, settings: Settings) -> tuple[Selection, Scaling]:
+    def prepared(self, rows: np.ndarray, settings: TriageSettings) -> tuple[Selection, Scaling]:
         candidates = np.flatnonzero(np.isin(SIGNAL_OF, settings.used_signals))
         selection = select(self.features, rows, self.labels, candidates)
         return selection, Scaling.of(self.features[selection.window][rows], selection.columns)
 
 
 def fit(
-    examples: Examples, rows: np.ndarray, settings: Settings, rng: np.random.Generator
+    examples: Examples, rows: np.ndarray, settings: TriageSettings, rng: np.random.Generator
 ) -> tuple[TriageModel, Selection]:
     learner = LEARNERS[settings.model]
-    inner = examples.folds(examples.sample(rows, MOST_TUNING_ROWS, rng), INNER_FOLDS, rng)
+    inner = examples.folds(examples.sample(rows, MAX_TUNING_ROWS, rng), INNER_FOLDS, rng)
     merits = np.nansum([_merits(examples, split, settings, rng) for split in inner], axis=0)
     tuned = learner.grid[int(np.argmax(merits))]
     selection, scaling = examples.prepared(rows, settings)
-    rows = examples.sample(rows, learner.most_rows, rng)
+    rows = examples.sample(rows, learner.max_rows, rng)
     (fitted,) = learner.fit(
         scaling(examples.features[selection.window][rows]), examples.labels[rows], [tuned], rng
     )
     return TriageModel(settings, selection.window, scaling, tuned, fitted), selection
 
 
-def _merits(examples: Examples, split: Split, settings: Settings, rng: np.random.Generator) -> list[float]:
+def _merits(
+    examples: Examples, split: Split, settings: TriageSettings, rng: np.random.Generator
+) -> list[float]:
     """How well each setting in the grid does on the test side of `split`."""
     learner, (selection, scaling) = LEARNERS[settings.model], examples.prepared(split.train, settings)
     train, test = (scaling(examples.features[selection.window][rows]) for rows in split)

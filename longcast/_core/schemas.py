@@ -1,10 +1,9 @@
 """The person-level tables that commands pass to each other."""
 
-from longcast._core.tables import Column, Schema
+from longcast._core.tables import SIMULATED, Column, Schema
 
 PERSON_ID = Column("person_id")
 LOCATION = Column("location", optional=True)
-SIMULATED = Column("simulated", "flag", optional=True)  # follows made-up people into models and reports
 
 PARTICIPANTS = Schema(
     "participants",

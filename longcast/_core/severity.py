@@ -11,7 +11,7 @@ from longcast._core.errors import InputError, listing
 from longcast._core.options import ParseOptions
 from longcast._core.schemas import PERSON_ID
 from longcast._core.seeds import DEFAULT_SEED, generator
-from longcast._core.tables import Column, Schema, Table, TableSource
+from longcast._core.tables import SIMULATED, Column, Schema, Table, TableSource, is_simulated
 
 _REMEDY = "Give the severity.csv that `longcast severity predict` wrote."
 SEVERITY = Schema(
@@ -23,7 +23,7 @@ SEVERITY = Schema(
         Column("target_date", "date", remedy=_REMEDY),
         Column("available_date", "date", remedy=_REMEDY),
         Column("validation_people", "number", optional=True),
-        Column("simulated", "flag", optional=True),
+        SIMULATED,
     ),
 )
 
@@ -77,7 +77,7 @@ def read_severity_share(
         last_target=latest["target_date"].max().date(),
         not_yet_available=waiting,
         includes_model_error=not math.isnan(validated),
-        simulated="simulated" in latest and bool(latest["simulated"].any()),
+        simulated=is_simulated(latest),
         notes=tuple(table.notes),
     )
 

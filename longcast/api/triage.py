@@ -1,172 +1,88 @@
 """Who should get scarce diagnostic tests, from changes in resting heart rate and steps."""
 
-import datetime
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
-from numbers import Integral
-from typing import get_args
+from dataclasses import dataclass
+from typing import ClassVar, get_args
 
 import pandas as pd
 
-from longcast._core.caller import option
-from longcast._core.errors import InputError
-from longcast._core.options import DEFAULT_SEED, DateOrder, DecimalMark, ParseOptions, Workers
-from longcast._core.parallel import Progress
-from longcast._core.tables.dates import option_date
 from longcast._individual.saved import refuse_other_model
-from longcast._individual.study import Study, StudySource
+from longcast._individual.triage.experiment import TriageExperiment, available, run_experiment
 from longcast._individual.triage.model import TriageModel
-from longcast._individual.triage.ranking import rank
-from longcast._individual.triage.settings import Cohort, Goal, ModelName, Settings, Signals, Window
-from longcast.output.folder import PathLike
-from longcast.reports.page import Report
-from longcast.reports.triage.ranking import ranking_notes, ranking_report
-from longcast.study_outputs import write_result
+from longcast._individual.triage.settings import Signals
+from longcast.api.signature import takes
+from longcast.api.study import StudyResult, TrainingResult, open_study
+from longcast.options.triage import TriageEvaluateOptions, TriageTrainOptions
+from longcast.reports.page import Report, Section
+from longcast.reports.triage.report import evaluation_report, metrics_table, training_report
 
 
-@dataclass(frozen=True)
-class TriageFindings:
+@dataclass(kw_only=True, eq=False, repr=False)
+class TriageFindings(StudyResult):
+    table_names: ClassVar[Sequence[str]] = ("metrics", "allocation", "by_symptoms", "features", "left_out")
+
     metrics: pd.DataFrame  # by model, signals and split ("cv" or "test")
-    allocation: pd.DataFrame = field(repr=False)  # positivity at each capacity
-    by_symptoms: pd.DataFrame = field(repr=False)
-    features: pd.DataFrame = field(repr=False)
-    left_out: pd.DataFrame = field(repr=False)  # person_id, test_date, reason
-    notes: list[str]
-    report: Report = field(repr=False)
+    allocation: pd.DataFrame  # positivity at each capacity
+    by_symptoms: pd.DataFrame
+    features: pd.DataFrame
+    left_out: pd.DataFrame  # person_id, test_date, reason
+    experiment: TriageExperiment
+
+    def summary(self) -> Sequence[Section]:
+        return [Section(self.headline, [metrics_table(self.metrics)])]
 
 
-@dataclass(frozen=True)
-class TriageTraining(TriageFindings):
-    model: TriageModel = field(repr=False)
+@dataclass(kw_only=True, eq=False, repr=False)
+class TriageTraining(TriageFindings, TrainingResult[TriageModel]):
+    """A trained `model`, which `triage_rank` takes, and how such a model does on unseen people."""
+
+    def make_report(self) -> Report:
+        return training_report(self.experiment, self.notes)
 
 
-@dataclass(frozen=True)
+@dataclass(kw_only=True, eq=False, repr=False)
 class TriageEvaluation(TriageFindings):
-    cohorts: pd.DataFrame = field(repr=False)
-    windows: pd.DataFrame = field(repr=False)  # features that pass, by the window's end and length
-    changes: pd.DataFrame = field(repr=False)  # from baseline, by day before the test
+    """How models, signals and cohorts compare with testing at random."""
+
+    table_names = (*TriageFindings.table_names, "cohorts", "windows", "changes")
+
+    cohorts: pd.DataFrame
+    windows: pd.DataFrame  # features that pass, by the window's end and length
+    changes: pd.DataFrame  # from baseline, by day before the test
+
+    def make_report(self) -> Report:
+        return evaluation_report(self.experiment, self.notes)
 
 
-@dataclass(frozen=True)
-class TriageRanking:
-    ranking: pd.DataFrame  # everyone who could be scored, likeliest first; `selected` marks the list
-    left_out: pd.DataFrame = field(repr=False)  # person_id, reason
-    notes: list[str]
-    report: Report = field(repr=False)
-
-
-def triage_train(
-    study: StudySource,
-    *,
-    out: PathLike | None = None,
-    model: ModelName = "logistic",
-    signals: Signals = "both",
-    cohort: Cohort = "all",
-    group: str | None = None,
-    window_end: int = Window.end,
-    window_days: int = Window.days,
-    search_window: bool = False,
-    tune_for: Goal = "pr-auc",
-    min_readings: int | None = None,
-    seed: int = DEFAULT_SEED,
-    jobs: int | None = None,
-    date_order: DateOrder | None = None,
-    decimal: DecimalMark | None = None,
-    progress: Progress | None = None,
-) -> TriageTraining:
+@takes(TriageTrainOptions)
+def triage_train(options: TriageTrainOptions) -> TriageTraining:
     """Fit one model to all of a study's tests, and measure how such a model does on people it has not seen.
 
-    `study` is a folder, or a mapping from table name to DataFrame or path: tests, and daily or both heart_rate
-    and steps; optionally participants and symptoms. A person's tests always share a fold, and so do those with
-    one value in the column `group`. Features summarise `window_days` days, the last `window_end` before the test,
-    unless `search_window` picks these in each fold. `out` gets the model, report.html and the result's tables.
+    The study has tests, and daily or both heart_rate and steps; optionally participants and symptoms.
+    A person's tests always share a fold. `out` gets the model, report.html and the result's tables.
     """
-    from longcast._individual.triage import experiment
-    from longcast.reports.triage.report import training_report
-
-    refuse_other_model(out, "triage")
-    settings = Settings(
-        model, signals, cohort, Window(window_end, window_days), search_window, tune_for, min_readings
+    refuse_other_model(options.out, TriageModel.kind)
+    study = open_study(options)
+    (model,) = available([options.model], study.notices)
+    variants = [options.settings(model, options.signals)]
+    found = run_experiment(
+        study, variants, options.group, options.seed, options.workers, options.progress, compare=False
     )
-    experiment.available([model])
-    opened = Study(study, ParseOptions(date_order=date_order, decimal=decimal))
-    found = experiment.run(opened, [settings], group, seed, Workers(jobs), progress, compare=False)
-    result = TriageTraining(
-        **found.tables, notes=found.notes, report=training_report(found), model=found.model
-    )
-    if out is not None:
-        write_result(out, result, opened, found.model.saved())
-    return result
+    return TriageTraining(**found.tables, experiment=found, model=found.model).finished(study, options)
 
 
-def triage_evaluate(
-    study: StudySource,
-    *,
-    out: PathLike | None = None,
-    model: ModelName | Sequence[ModelName] | None = None,
-    cohort: Cohort = "all",
-    group: str | None = None,
-    window_end: int = Window.end,
-    window_days: int = Window.days,
-    search_window: bool = False,
-    tune_for: Goal = "pr-auc",
-    min_readings: int | None = None,
-    seed: int = DEFAULT_SEED,
-    jobs: int | None = None,
-    date_order: DateOrder | None = None,
-    decimal: DecimalMark | None = None,
-    progress: Progress | None = None,
-) -> TriageEvaluation:
+@takes(TriageEvaluateOptions)
+def triage_evaluate(options: TriageEvaluateOptions) -> TriageEvaluation:
     """Compare models under nested cross-validation and on a held-out 20%, as in Duke's study of test allocation.
 
-    `model` names one or several; by default all five run. The first is also tried on steps alone, on heart rate
-    alone and in each cohort. The other options are those of `triage_train`. `out` gets report.html and a CSV
-    file for each table of the result.
+    The study is that of `triage_train`. `out` gets report.html and a CSV file for each table of the result.
     """
-    from longcast._individual.triage import experiment
-    from longcast.reports.triage.report import evaluation_report
-
-    asked = dict.fromkeys([model] if isinstance(model, str) else model or get_args(ModelName))
-    (first, *rest), missing = experiment.available(list(asked))
-    settings = Settings(
-        first, "both", cohort, Window(window_end, window_days), search_window, tune_for, min_readings
+    study = open_study(options)
+    asked = dict.fromkeys(options.model or TriageEvaluateOptions.model)
+    first, *rest = available(list(asked), study.notices)
+    variants = [options.settings(first, signals) for signals in get_args(Signals)]
+    variants += map(options.settings, rest)
+    found = run_experiment(
+        study, variants, options.group, options.seed, options.workers, options.progress, compare=True
     )
-    variants = [replace(settings, signals=signals) for signals in get_args(Signals)]
-    variants += [replace(settings, model=name) for name in rest]
-    opened = Study(study, ParseOptions(date_order=date_order, decimal=decimal))
-    opened.notes += missing
-    found = experiment.run(opened, variants, group, seed, Workers(jobs), progress, compare=True)
-    result = TriageEvaluation(**found.tables, notes=found.notes, report=evaluation_report(found))
-    if out is not None:
-        write_result(out, result, opened)
-    return result
-
-
-def triage_rank(
-    study: StudySource,
-    *,
-    model: PathLike | TriageModel | TriageTraining,
-    date: datetime.date | str,
-    tests: int,
-    out: PathLike | None = None,
-    date_order: DateOrder | None = None,
-    decimal: DecimalMark | None = None,
-) -> TriageRanking:
-    """Rank everyone in the study from their data before `date`, and select the first `tests` of them.
-
-    `model` is the folder or the result of `triage_train`. `out` gets ranking.csv, left_out.csv (the people who
-    can't be scored, and why) and report.html.
-    """
-    if not isinstance(tests, Integral) or tests < 1:
-        raise InputError(f"{option('tests')} must be a whole number of at least 1, not {tests}.")
-    day = option_date(date, "date")
-    model = model.model if isinstance(model, TriageTraining) else model
-    model = model if isinstance(model, TriageModel) else TriageModel.load(model)
-    opened = Study(study, ParseOptions(date_order=date_order, decimal=decimal))
-    morning = rank(opened, model, day, tests)
-    notes = [*opened.notes, *ranking_notes(morning, model, day, tests)]
-    report = ranking_report(morning, model, day, notes, opened.simulated)
-    result = TriageRanking(morning.ranking, morning.left_out, notes, report)
-    if out is not None:
-        write_result(out, result, opened)
-    return result
+    return TriageEvaluation(**found.tables, experiment=found).finished(study, options)

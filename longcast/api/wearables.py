@@ -4,9 +4,10 @@ import os
 import tempfile
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property, partial
 from pathlib import Path
+from typing import Any
 from zoneinfo import ZoneInfo
 
 import numpy as np
@@ -17,31 +18,67 @@ import pyarrow.parquet as pq
 from longcast._core import schemas
 from longcast._core.caller import option
 from longcast._core.errors import InputError
-from longcast._core.options import DateOrder, DecimalMark, ParseOptions, Workers
-from longcast._core.parallel import Progress, parallel_map
-from longcast._core.tables import Column, Schema, Table, TableSource, read_table
+from longcast._core.notices import Notices
+from longcast._core.options import ParseOptions
+from longcast._core.parallel import parallel_map
+from longcast._core.tables import Column, Schema, Table, read_table
 from longcast._individual.devices.exports import Holding, Sorted, find_exports, load, sort_export
 from longcast._individual.devices.person import PersonTables, person_tables
 from longcast._individual.devices.readings import DAY, named_zone
 from longcast._individual.devices.sink import TABLES, Sink
+from longcast.api.result import Result
+from longcast.api.signature import takes
+from longcast.options.study import WearablesOptions
 from longcast.output.folder import PathLike, output_folder, write_csv
+from longcast.reports.formatting import counted
+from longcast.reports.page import Bullets, Report, Section
 
 PEOPLE_COLUMNS = ("person_id", "device", "first_day", "last_day", "heart_rate_rows", "step_rows", "days")
-MOST_NOTES = 20
+MAX_NOTES = 20
 
 _ZONES = Schema("timezones", (schemas.PERSON_ID, Column("timezone")))
 
 Writers = Mapping[str, Callable[[pa.Table], object]]
 
 
-@dataclass(frozen=True)
-class WearableTables:
+@dataclass(kw_only=True, eq=False, repr=False)
+class WearableTables(Result):
     """What was read. With `out`, the three tables stay on disk until they are asked for."""
+
+    table_names = (*TABLES, "devices", "failures")
+    main_file = ""
+    is_private = True
 
     people: pd.DataFrame  # a row each: their device, first and last day, and rows in each table
     failures: pd.DataFrame  # `export` and `reason`, for each that could not be read
-    notes: list[str]
-    _load: Callable[[str], pd.DataFrame] = field(repr=False)
+    _load: Callable[[str], pd.DataFrame]
+
+    @property
+    def devices(self) -> pd.DataFrame:
+        return self.people
+
+    @property
+    def report_path(self) -> None:
+        """A study folder holds tables only."""
+
+    def as_input(self, name: str) -> object:
+        return self.tables if name == "study" else super().as_input(name)
+
+    def make_report(self) -> Report:
+        rates, steps, days = self.people[["heart_rate_rows", "step_rows", "days"]].sum()
+        headline = (
+            f"{counted(len(self.people), 'person', 'people')}: {counted(rates, 'heart rate')}, "
+            f"{counted(steps, 'minute')} of steps and {counted(days, 'day')}."
+        )
+        sections = [Section("Notes", [Bullets(self.notes)])] if self.notes else []
+        return Report("Wearable exports", headline, sections, banners=self.problems)
+
+    def write_files(self, folder: Path) -> None:
+        with ExitStack() as open_files:
+            for name, write in _file_writers(folder, open_files).items():
+                write(pa.Table.from_pandas(getattr(self, name), TABLES[name], preserve_index=False))
+        write_csv(self.people, folder / "devices.csv")
+        write_csv(self.failures, folder / "failures.csv")
 
     @cached_property
     def heart_rate(self) -> pd.DataFrame:
@@ -56,18 +93,8 @@ class WearableTables:
         return self._load("daily")
 
 
-def wearables(
-    export: PathLike,
-    *,
-    person: str | None = None,
-    timezone: str | None = None,
-    timezones: TableSource | None = None,
-    out: PathLike | None = None,
-    date_order: DateOrder | None = None,
-    decimal: DecimalMark | None = None,
-    jobs: int | None = None,
-    progress: Progress | None = None,
-) -> WearableTables:
+@takes(WearablesOptions)
+def wearables(options: WearablesOptions) -> WearableTables:
     """Turn exports from Apple Health, Fitbit, Garmin, MyPHD or All of Us into the study's tables.
 
     `export` is one `person`'s file, zip or folder; or a folder with one export per person, each named after
@@ -78,36 +105,43 @@ def wearables(
     owner's eyes only, and holds one person in memory at a time. A broken export is listed in `failures`
     and the others go on; if none can be read, raises `InputError`.
     """
+    export, out = options.export, options.out
     if not isinstance(export, str | os.PathLike):
         raise InputError(f"The export must be a path, not {type(export).__name__}.")
-    if person is not None and not (person := str(person).strip()):
+    if (person := None if options.person is None else str(options.person).strip()) == "":
         raise InputError(f"{option('person')} is blank. Give the person's identifier in the study.")
-    zone, zones = named_zone(timezone) if timezone is not None else None, _zones(timezones)
+    zone = None if options.timezone is None else named_zone(options.timezone)
+    zones = _zones(options.timezones)
     exports = find_exports(Path(export), person, Path(out) if out else None)
-    parsing, workers = ParseOptions(date_order=date_order, decimal=decimal), Workers(jobs)
+    inputs = [options.timezones, *(path for one in exports for path in one.paths)]
 
-    def convert(writers: Writers, folder: Path | None) -> tuple[pd.DataFrame, pd.DataFrame, list[str]]:
+    def convert(writers: Writers, folder: Path | None, load: Callable[[str], pd.DataFrame]) -> WearableTables:
         with tempfile.TemporaryDirectory(prefix="longcast-", dir=folder) as scratch:
             work = [
-                (one, Path(scratch, str(at)), zones.get(one.person, zone)) for at, one in enumerate(exports)
+                (one, Path(scratch, str(i)), zones.get(one.person, zone)) for i, one in enumerate(exports)
             ]
-            read = list(parallel_map(partial(sort_export, parsing=parsing), work, workers, progress))
-            return _write_people(read, writers, export)
+            sort = partial(sort_export, parsing=options.parsing)
+            read = list(parallel_map(sort, work, options.workers, options.progress))
+            people, failures, notes = _write_people(read, writers, export)
+        notices = Notices().note(*notes).problem(*failures["reason"])
+        return WearableTables(people=people, failures=failures, notices=notices, inputs=inputs, _load=load)
 
     if out is None:
         kept: dict[str, list[pa.Table]] = {name: [schema.empty_table()] for name, schema in TABLES.items()}
-        summary = convert({name: tables.append for name, tables in kept.items()}, None)
-        return WearableTables(*summary, lambda name: _as_frame(pa.concat_tables(kept.pop(name))))
-    inputs = [timezones, *(path for one in exports for path in one.paths)]
+        writers = {name: tables.append for name, tables in kept.items()}
+        return convert(writers, None, lambda name: _as_frame(pa.concat_tables(kept.pop(name))))
     with output_folder(out, private=True, inputs=inputs) as folder:
         with ExitStack() as open_files:
-            people, failures, notes = convert(_file_writers(folder, open_files), folder)
-        write_csv(people, folder / "devices.csv")
-        write_csv(failures, folder / "failures.csv")
-    return WearableTables(people, failures, notes, partial(_read_back, Path(out).resolve()))
+            result = convert(
+                _file_writers(folder, open_files), folder, partial(_read_back, Path(out).resolve())
+            )
+        write_csv(result.people, folder / "devices.csv")
+        write_csv(result.failures, folder / "failures.csv")
+    result.out = Path(out)
+    return result
 
 
-def _zones(table: TableSource | None) -> dict[str | None, ZoneInfo]:
+def _zones(table: Any) -> dict[str | None, ZoneInfo]:
     if table is None:
         return {}
     rows = read_table(table, _ZONES).drop_duplicates()
@@ -199,5 +233,5 @@ def _extent(tables: PersonTables) -> tuple[float, float, int, int, int]:
 
 
 def _shortened(texts: list[str]) -> list[str]:
-    rest = len(texts) - MOST_NOTES
-    return [*texts[:MOST_NOTES], f"And {rest:,} more."] if rest > 1 else texts
+    rest = len(texts) - MAX_NOTES
+    return [*texts[:MAX_NOTES], f"And {rest:,} more."] if rest > 1 else texts

@@ -16,7 +16,7 @@ from longcast._core.errors import InputError
 from longcast.cli import terminal
 from longcast.cli.commands import make_command
 from longcast.cli.help import GroupedCommands, GroupedOptions
-from longcast.options import evaluation, forecast, scheduled
+from longcast.options import evaluation, forecast, risk, scheduled, severity, study, triage
 from longcast.options.common import Options
 
 # Under each heading of `--help`, the Python functions and their options. `risk_train` is `longcast risk train`.
@@ -32,7 +32,18 @@ COMMANDS: dict[str, dict[str, type[Options]]] = {
         "backtest": evaluation.BacktestOptions,
         "compare": evaluation.CompareOptions,
     },
-    "Per person": {},
+    "Per person": {
+        "wearables": study.WearablesOptions,
+        "risk_train": risk.RiskTrainOptions,
+        "risk_evaluate": risk.RiskEvaluateOptions,
+        "risk_predict": risk.RiskPredictOptions,
+        "triage_train": triage.TriageTrainOptions,
+        "triage_evaluate": triage.TriageEvaluateOptions,
+        "triage_rank": triage.TriageRankOptions,
+        "severity_train": severity.SeverityTrainOptions,
+        "severity_evaluate": severity.SeverityEvaluateOptions,
+        "severity_predict": severity.SeverityPredictOptions,
+    },
 }
 GROUPS = {
     "risk": "Long COVID risk per person, from heart rate and symptoms.",

@@ -1,4 +1,4 @@
-"""The report of `severity train` and `severity evaluate`. Nothing in it is one person's record."""
+"""The reports of `severity`. Nothing in them is one person's record."""
 
 from __future__ import annotations
 
@@ -10,14 +10,16 @@ import pandas as pd
 
 from longcast._core.errors import listing
 from longcast._core.schemas import DAILY_MEASURES
+from longcast._core.severity import SeverityShare
 from longcast._individual.learning.metrics import calibration
-from longcast._individual.severity.evaluation import MEASURES, Evaluation
+from longcast._individual.severity.evaluation import MEASURES, HeldOutScores
 from longcast._individual.severity.fitting import Pairs
 from longcast._individual.severity.model import SeverityModel
 from longcast._individual.severity.narrative import HISTORY
 from longcast.reports.charts import BLUE, GREY, ORANGE, Chart, legend
 from longcast.reports.classifier import banners, calibration_chart
-from longcast.reports.formatting import fixed, percent, whole
+from longcast.reports.forecast.severity_share import share_sentence
+from longcast.reports.formatting import counted, fixed, percent, whole
 from longcast.reports.page import Block, Bullets, Fact, Facts, Folded, Highlighted, Report, Section, Table
 
 if TYPE_CHECKING:
@@ -31,7 +33,7 @@ PEOPLE_PER_BIN = 20
 
 
 def severity_report(
-    evaluation: Evaluation, pairs: Pairs, network: str, notes: Sequence[str], trained: SeverityModel | None
+    evaluation: HeldOutScores, pairs: Pairs, network: str, notes: Sequence[str], trained: SeverityModel | None
 ) -> Report:
     """`network` describes it in a sentence. `trained` is the saved model under test, if there is one."""
     metrics, index = evaluation.metrics().set_index("model"), evaluation.index
@@ -100,7 +102,7 @@ def metrics_table(metrics: pd.DataFrame, caption: str = "") -> Table:
     return Table(["Measure", *metrics["model"].map(LABELS)], rows, caption, strong=[MEASURES.index("rmse")])
 
 
-def _calibration(evaluation: Evaluation, used: str) -> list[Section]:
+def _calibration(evaluation: HeldOutScores, used: str) -> list[Section]:
     rows = evaluation.held_out[evaluation.held_out["model"] == used]
     bins = min(BINS, rows["person_id"].nunique() // PEOPLE_PER_BIN)
     if bins < 2:
@@ -112,7 +114,7 @@ def _calibration(evaluation: Evaluation, used: str) -> list[Section]:
     return [Section("Predicted and observed", charts)]
 
 
-def _outcomes_chart(rows: pd.DataFrame, bins: int, evaluation: Evaluation) -> Chart:
+def _outcomes_chart(rows: pd.DataFrame, bins: int, evaluation: HeldOutScores) -> Chart:
     edges = np.quantile(rows["predicted"], np.linspace(0, 1, bins + 1)[1:-1])
     groups = rows.groupby(np.searchsorted(edges, rows["predicted"]))
     means, observed = groups[["predicted", "observed", "lower_90", "upper_90"]].mean(), groups["observed"]
@@ -136,7 +138,7 @@ def _outcomes_chart(rows: pd.DataFrame, bins: int, evaluation: Evaluation) -> Ch
     return Chart(caption, draw, height=3.6)
 
 
-def _saliency(evaluation: Evaluation) -> list[Section]:
+def _saliency(evaluation: HeldOutScores) -> list[Section]:
     words = evaluation.saliency
     if words.empty:
         return []
@@ -172,3 +174,18 @@ def _method(pairs: Pairs, network: str) -> list[str]:
         f"{percent(rows['symptoms'].notna().mean())} of the pairs, and wearable means for {percent(worn)}.",
         network or "The network was left out.",
     ]
+
+
+def prediction_report(
+    severity: pd.DataFrame, unscored: int, model: str, why: str, share: SeverityShare, notes: Sequence[str]
+) -> Report:
+    """Describe the predictions as a whole. `why` says how the `model` was chosen."""
+    blocks: list[Block] = [sentence] if (sentence := share_sentence(share)) else []
+    if unscored:
+        blocks.append(f"No scored visit: {counted(unscored, 'person', 'people')}, in unscored.csv.")
+    return Report(
+        title="Severity in three months",
+        headline=f"Scored {counted(len(severity), 'person', 'people')} with {model}, {why}.",
+        sections=[Section("", blocks), *([Section("Notes", [Bullets(notes)])] if notes else [])],
+        banners=banners(bool(severity["simulated"].any())),
+    )

@@ -27,7 +27,7 @@ def test_readings_match_a_plain_filter_whatever_the_row_order(tmp_path, monkeypa
             expected = rows[rows["person_id"] == person].dropna().sort_values(["time", "bpm"])
             np.testing.assert_array_equal(heart.times, expected["time"])
             np.testing.assert_array_equal(heart.values, expected["bpm"])
-        assert f"{(rows['person_id'] == 'stranger').sum()} rows" in study.notes[0]
+        assert f"{(rows['person_id'] == 'stranger').sum()} rows" in study.notices.notes[0]
 
 
 def test_participants_are_one_row_each():

@@ -5,8 +5,7 @@ from hypothesis import strategies as st
 from sklearn import metrics as sk
 
 from longcast._core.errors import InputError
-from longcast._individual.learning.metrics import Ranking, calibration, confusion
-from longcast._individual.learning.significance import benjamini_hochberg
+from longcast._individual.learning.metrics import Ranking, benjamini_hochberg, calibration, confusion
 from longcast._individual.learning.splits import folds, holdout
 
 

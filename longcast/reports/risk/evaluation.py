@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from longcast._individual.learning.metrics import Confusion
-from longcast._individual.risk.evaluation import Evaluation
+from longcast._individual.risk.evaluation import ForestComparison
 from longcast._individual.risk.explain import CaseStudy
 from longcast._individual.risk.model import describe_people
 from longcast._individual.risk.scoring import feature_words
@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 
 AREAS = {"roc_auc": "ROC-AUC", "pr_auc": "PR-AUC"}
 FALSE_DISCOVERY_RATE = 0.05
-MOST_SYMPTOMS = 45
+MAX_SYMPTOMS = 45
 SHUFFLED = (
     "The labels were shuffled as a check. ROC-AUCs should lie near 0.5, give or take the luck of one shuffle."
 )
@@ -70,7 +70,7 @@ def _difference_table(differences: pd.DataFrame) -> Table:
     return Table(headers, rows, "Paired differences: both forests on the same split.", labels=2)
 
 
-def _discrimination(found: Evaluation) -> Section:
+def _discrimination(found: ForestComparison) -> Section:
     roc, pr = (
         {FORESTS[model]: np.array(getattr(outcome, curve)) for model, outcome in found.outcomes.items()}
         for curve in ("roc", "pr")
@@ -85,7 +85,7 @@ def _discrimination(found: Evaluation) -> Section:
     return Section("Telling cases from others", blocks)
 
 
-def _decisions(found: Evaluation) -> Section:
+def _decisions(found: ForestComparison) -> Section:
     means = {
         FORESTS[row["model"]]: Confusion(*(row[cell.name] for cell in fields(Confusion)))
         for row in found.metrics.to_dict("records")
@@ -136,7 +136,7 @@ def _shap_chart(case: CaseStudy, shap: pd.DataFrame) -> Chart:
     return Chart(caption, draw, height=0.8 + 0.32 * len(order), narrow_height=0.8 + 0.4 * len(order))
 
 
-def _features(found: Evaluation) -> Section:
+def _features(found: ForestComparison) -> Section:
     first, *others = (
         importance_chart(own.set_index("feature")["importance"], str(model))
         for model, own in found.importances.groupby("model", sort=False)
@@ -151,7 +151,7 @@ def _features(found: Evaluation) -> Section:
 
 
 def _heat_map(cells: pd.DataFrame) -> Chart:
-    commonest = cells.groupby("symptom")["people"].sum().nlargest(MOST_SYMPTOMS).index
+    commonest = cells.groupby("symptom")["people"].sum().nlargest(MAX_SYMPTOMS).index
     grid = cells[cells["symptom"].isin(commonest)].pivot(index="symptom", columns="phase")
     phases = list(cells["phase"].unique())
     residuals = grid["residual"][phases].sort_values(phases[0], ascending=False)
@@ -211,7 +211,7 @@ def _cohort_table(cohort: pd.DataFrame) -> Table:
     )
 
 
-def evaluation_report(found: Evaluation, shuffled: bool, notes: Sequence[str]) -> Report:
+def evaluation_report(found: ForestComparison, shuffled: bool, notes: Sequence[str]) -> Report:
     best, count = found.metrics.iloc[0], found.trials["trial"].nunique()
     sections = [_discrimination(found), _decisions(found), _features(found)]
     if found.symptoms_by_phase["phase"].nunique() > 1:

@@ -11,7 +11,7 @@ from longcast._core.calendar import day_label
 from longcast._individual.risk.dataset import Dataset
 from longcast._individual.risk.model import RiskModel
 from longcast._individual.risk.scoring import feature_words
-from longcast._individual.risk.selection import Plan
+from longcast._individual.risk.selection import FeaturePlan
 from longcast.reports.charts import BLUE, Chart, count_axis
 from longcast.reports.classifier import banners, bar_chart
 from longcast.reports.formatting import counted, fixed, percent, whole
@@ -37,7 +37,7 @@ def importance_chart(importances: pd.Series, forest: str) -> Chart:
     )
 
 
-def plan_words(plan: Plan) -> str:
+def plan_words(plan: FeaturePlan) -> str:
     settings = plan.settings
     forest = (
         f"Each forest has {settings.trees} trees, at most {settings.depth} deep, with at least "
@@ -86,7 +86,7 @@ def forest_table(metrics: pd.DataFrame) -> Table:
 
 
 def training_report(
-    dataset: Dataset, plan: Plan, model: RiskModel, metrics: pd.DataFrame, notes: Sequence[str]
+    dataset: Dataset, plan: FeaturePlan, model: RiskModel, metrics: pd.DataFrame, notes: Sequence[str]
 ) -> Report:
     fullest = "combined" if "combined" in model.classifiers else "heart_rate"
     classifier = model.classifiers[fullest]

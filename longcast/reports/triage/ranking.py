@@ -9,13 +9,13 @@ from longcast._core.calendar import day_label
 from longcast._individual.learning.metrics import WEAK_ROC_AUC
 from longcast._individual.triage.learners import LEARNERS
 from longcast._individual.triage.model import TriageModel
-from longcast._individual.triage.ranking import Morning
+from longcast._individual.triage.ranking import DailyRanking
 from longcast._individual.triage.settings import DETECTION_DAYS
 from longcast.reports.classifier import banners
-from longcast.reports.formatting import counted, fixed, whole
+from longcast.reports.formatting import capitalised, counted, fixed, whole
 from longcast.reports.page import Block, Bullets, Report, Section, Table
 
-MOST_SHOWN = 1_000
+MAX_SHOWN = 1_000
 SIGNAL_WORDS = {"both": "resting heart rate and steps", "steps": "steps", "heart-rate": "resting heart rate"}
 
 
@@ -29,8 +29,7 @@ def model_words(model: TriageModel) -> str:
 
 def left_out_blocks(left_out: pd.DataFrame, unit: str, notes: Sequence[str]) -> list[Block]:
     rows = [
-        [reason[0].upper() + reason[1:], whole(count)]
-        for reason, count in left_out["reason"].value_counts().items()
+        [capitalised(reason), whole(count)] for reason, count in left_out["reason"].value_counts().items()
     ]
     table = (
         Table(["Reason", unit], rows, "left_out.csv names each of them.") if rows else "Nobody was left out."
@@ -38,7 +37,7 @@ def left_out_blocks(left_out: pd.DataFrame, unit: str, notes: Sequence[str]) -> 
     return [table, Bullets(notes)] if notes else [table]
 
 
-def ranking_notes(morning: Morning, model: TriageModel, day: date, tests: int) -> list[str]:
+def ranking_notes(morning: DailyRanking, model: TriageModel, day: date, tests: int) -> list[str]:
     ranking, notes = morning.ranking, []
     chosen = ranking[ranking["selected"]]
     if model.simulated:
@@ -77,7 +76,7 @@ def _signed(value: float, decimals: int) -> str:
 
 
 def ranking_report(
-    morning: Morning, model: TriageModel, day: date, notes: Sequence[str], simulated: bool
+    morning: DailyRanking, model: TriageModel, day: date, notes: Sequence[str], simulated: bool
 ) -> Report:
     chosen, unscored = morning.ranking[morning.ranking["selected"]], len(morning.left_out)
     rows = [
@@ -87,7 +86,7 @@ def ranking_report(
             _signed(one.resting_hr_change, 1),
             _signed(one.steps_change, 0),
         ]
-        for one in chosen[:MOST_SHOWN].itertuples()
+        for one in chosen[:MAX_SHOWN].itertuples()
     ]
     caption = (
         "Changes are daily means against the person's baseline. The score orders people, and is not their chance of "
@@ -100,7 +99,7 @@ def ranking_report(
     sections = [
         Section("Who can't be scored", left_out_blocks(morning.left_out, "People", notes)),
         Section(
-            "The list" if len(chosen) <= MOST_SHOWN else f"The first {MOST_SHOWN:,} on the list",
+            "The list" if len(chosen) <= MAX_SHOWN else f"The first {MAX_SHOWN:,} on the list",
             [Table(["Person", "Score", "Resting rate", "Steps"], rows, caption)],
         ),
     ]

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 import pandas as pd
 from scipy.stats import hypergeom
 
-from longcast._individual.triage.evaluation import SYMPTOM_CAPACITY, Outcome
-from longcast._individual.triage.experiment import Experiment
+from longcast._individual.triage.evaluation import SYMPTOM_CAPACITY, FoldScores
+from longcast._individual.triage.experiment import TriageExperiment
 from longcast._individual.triage.learners import LEARNERS
 from longcast.reports.charts import Chart
 from longcast.reports.classifier import banners, curves_chart
@@ -26,7 +26,7 @@ def _rows_of(table: pd.DataFrame, **key: object) -> pd.DataFrame:
     return table[(table[list(key)] == pd.Series(key)).all(axis=1)]
 
 
-def _both_splits(found: Experiment, name: str) -> pd.DataFrame:
+def _both_splits(found: TriageExperiment, name: str) -> pd.DataFrame:
     return _rows_of(
         found.tables[name], model=found.model.settings.model, signals=found.model.settings.signals
     )
@@ -55,11 +55,11 @@ def metrics_table(metrics: pd.DataFrame) -> Table:
     )
 
 
-def _at_capacity(found: Experiment, capacity: float) -> pd.Series:
+def _at_capacity(found: TriageExperiment, capacity: float) -> pd.Series:
     return _rows_of(found.tables["allocation"], **found.outcomes[0].key, capacity=capacity).iloc[0]
 
 
-def _headline(found: Experiment) -> str:
+def _headline(found: TriageExperiment) -> str:
     top, everyone = _at_capacity(found, HEADLINE_CAPACITY), _at_capacity(found, 1.0)
     ranked, at_random = percent(top["positivity"]), percent(top["random_positivity"])
     by_luck = hypergeom.sf(
@@ -69,7 +69,7 @@ def _headline(found: Experiment) -> str:
     return f"With tests for one person in ten, {ranked} of tests were positive, against {at_random} at random{verdict}"
 
 
-def _allocation_section(found: Experiment) -> Section:
+def _allocation_section(found: TriageExperiment) -> Section:
     first, top, everyone = found.outcomes[0], _at_capacity(found, HEADLINE_CAPACITY), _at_capacity(found, 1.0)
     facts = [
         Fact(
@@ -102,7 +102,7 @@ def _allocation_section(found: Experiment) -> Section:
     )
 
 
-def _curves(outcomes: Sequence[Outcome], split: str, by_model: bool, caption: str) -> list[Chart]:
+def _curves(outcomes: Sequence[FoldScores], split: str, by_model: bool, caption: str) -> list[Chart]:
     first = outcomes[0].settings
     rankings = {
         LEARNERS[one.settings.model].title if by_model else SIGNAL_TITLES[one.settings.signals]: one.rankings
@@ -114,7 +114,7 @@ def _curves(outcomes: Sequence[Outcome], split: str, by_model: bool, caption: st
     return [curves_chart(rankings, caption)] if len(rankings) > by_model else []
 
 
-def _accuracy_section(found: Experiment) -> Section:
+def _accuracy_section(found: TriageExperiment) -> Section:
     title = LEARNERS[found.model.settings.model].title
     blocks: list[Block] = [
         "Features are selected, scaled and tuned inside each fold, and a person's tests never stand on both sides.",
@@ -131,7 +131,7 @@ def _accuracy_section(found: Experiment) -> Section:
     )
 
 
-def _symptom_section(found: Experiment) -> Section:
+def _symptom_section(found: TriageExperiment) -> Section:
     counts = _both_splits(found, "by_symptoms")
     if set(counts["symptoms"]) == {"not asked"}:
         return Section(
@@ -156,7 +156,7 @@ def _symptom_section(found: Experiment) -> Section:
     )
 
 
-def _feature_blocks(found: Experiment) -> list[Block]:
+def _feature_blocks(found: TriageExperiment) -> list[Block]:
     features, model = found.tables["features"], found.model
     rows = [
         [
@@ -207,25 +207,29 @@ def _cohort_section(cohorts: pd.DataFrame) -> Section:
     return Section("Cohorts", [Table(["Cohort", "Tests", "Positive", "ROC-AUC", "PR-AUC"], rows, caption)])
 
 
-def _report(title: str, found: Experiment, own_sections: Sequence[Section]) -> Report:
+def _report(
+    title: str, found: TriageExperiment, own_sections: Sequence[Section], notes: Sequence[str]
+) -> Report:
     sections = [
         _allocation_section(found),
         _accuracy_section(found),
         _symptom_section(found),
         *own_sections,
-        Section("Tests that were left out", left_out_blocks(found.tables["left_out"], "Tests", found.notes)),
+        Section("Tests that were left out", left_out_blocks(found.tables["left_out"], "Tests", notes)),
     ]
     return Report(title, _headline(found), sections, model_words(found.model), banners(found.model.simulated))
 
 
-def training_report(found: Experiment) -> Report:
-    return _report("Test allocation: the model", found, [Section("What it looks at", _feature_blocks(found))])
+def training_report(found: TriageExperiment, notes: Sequence[str]) -> Report:
+    return _report(
+        "Test allocation: the model", found, [Section("What it looks at", _feature_blocks(found))], notes
+    )
 
 
-def evaluation_report(found: Experiment) -> Report:
+def evaluation_report(found: TriageExperiment, notes: Sequence[str]) -> Report:
     charts = [changes_chart(found.tables["changes"]), windows_chart(found.tables["windows"])]
     sections = [
         Section("What changes before a test", [*charts, *_feature_blocks(found)]),
         _cohort_section(found.tables["cohorts"]),
     ]
-    return _report("Test allocation: evaluation", found, sections)
+    return _report("Test allocation: evaluation", found, sections, notes)

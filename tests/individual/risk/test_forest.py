@@ -5,7 +5,7 @@ from scipy.special import expit
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.tree import DecisionTreeClassifier
 
-from longcast._individual.learning.forest import Binned, Settings, grow
+from longcast._individual.learning.forest import BinnedFeatures, ForestSettings, grow
 from longcast._individual.risk import selection, trials
 from longcast._individual.risk.classifier import calibrate, fit
 from longcast._individual.risk.dataset import NO_ANSWERS, Dataset
@@ -23,13 +23,13 @@ def sample(people, seed=0, features=5):
 
 def forest_on(values, labels, settings):
     rows, columns = map(np.arange, values.shape)
-    return grow(Binned.of(values, labels), rows, columns, settings, np.random.default_rng(1))
+    return grow(BinnedFeatures.of(values, labels), rows, columns, settings, np.random.default_rng(1))
 
 
 @pytest.mark.parametrize("seed", range(5))
 def test_a_tree_is_the_one_that_scikit_learn_grows_on_its_sample(seed):
     values, labels, _ = sample(120, seed)
-    forest = forest_on(values[:, :1], labels, Settings(trees=1, depth=3, leaf=4))
+    forest = forest_on(values[:, :1], labels, ForestSettings(trees=1, depth=3, leaf=4))
     draws = np.bincount((np.random.default_rng(1).random(120) * 120).astype(int), minlength=120)
     tree = DecisionTreeClassifier(max_depth=3, min_samples_leaf=4).fit(values[:, :1], labels, draws)
     unseen = sample(300, 9)[0][:, :1]
@@ -40,7 +40,7 @@ def test_a_tree_is_the_one_that_scikit_learn_grows_on_its_sample(seed):
 @pytest.mark.parametrize("people", [90, 600])
 def test_votes_and_importances_agree_with_scikit_learn(people):
     values, labels, _ = sample(people)
-    forest, unseen = forest_on(values, labels, Settings(trees=1000)), sample(200, 1)[0]
+    forest, unseen = forest_on(values, labels, ForestSettings(trees=1000)), sample(200, 1)[0]
     theirs = RandomForestClassifier(200, max_depth=8, min_samples_leaf=3, random_state=0).fit(values, labels)
     votes, moves = forest.votes(unseen)
     assert np.abs(votes - theirs.predict_proba(unseen)[:, 1]).mean() < 0.02
@@ -50,7 +50,7 @@ def test_votes_and_importances_agree_with_scikit_learn(people):
 
 def test_shap_values_add_up_to_the_vote():
     values, labels, _ = sample(80)
-    forest = forest_on(values, labels, Settings(trees=10))
+    forest = forest_on(values, labels, ForestSettings(trees=10))
     explained = shap_values(forest, pd.DataFrame(values)).sum(axis=1)
     np.testing.assert_allclose(
         explained + forest.nodes["share"][forest.roots].mean(), forest.votes(values)[0], atol=1e-12
@@ -60,7 +60,9 @@ def test_shap_values_add_up_to_the_vote():
 def test_calibration_holds_on_new_people():
     values, labels, _ = sample(5000)
     rows, rng = np.arange(5000), np.random.default_rng(0)
-    forest, calibration = fit(Binned.of(values, labels), rows, rows < 0, Settings(trees=100), rng)
+    forest, calibration = fit(
+        BinnedFeatures.of(values, labels), rows, rows < 0, ForestSettings(trees=100), rng
+    )
     values, labels, truth = sample(5000, 1)
     risks = calibration.risks(forest.votes(values)[0])
     assert np.polyfit(risks, truth, 1) == pytest.approx([1, 0], abs=0.1)
@@ -76,7 +78,15 @@ def test_useless_votes_give_the_prevalence_and_perfect_ones_no_certainty():
 
 
 def dataset_of(people, features=None):
-    return Dataset(people, people[[]], features, NO_ANSWERS, pd.Series(), pd.Timestamp.min, True)
+    return Dataset(
+        people=people,
+        windows=people[[]],
+        features=features,
+        answers=NO_ANSWERS,
+        left_out=pd.Series(),
+        last_day=pd.Timestamp.min,
+        simulated=True,
+    )
 
 
 @pytest.fixture
@@ -84,7 +94,7 @@ def select(monkeypatch):
     """The whole procedure, with fewer repeats."""
     for name, value in {
         "GROUPINGS": 2,
-        "THOROUGH": Settings(trees=60),
+        "THOROUGH": ForestSettings(trees=60),
         "SURVIVORS": 18,
         "SETTINGS_TRIED": 2,
         "GRID": {"trees": (30,)},
@@ -95,18 +105,18 @@ def select(monkeypatch):
         names = [f"dct_{at}" if at != 1 else "acute.cough" for at in range(values.shape[1])]
         dataset = dataset_of(pd.DataFrame({"long_covid": labels}), pd.DataFrame(values, columns=names))
         plan = selection.make_plan(dataset, "select", seed, None)
-        return plan, trials.Experiment.of(dataset, plan, ["combined", "heart_rate"], seed)
+        return plan, trials.TrialDesign.of(dataset, plan, ["combined", "heart_rate"], seed)
 
     return run
 
 
 def test_selection_finds_the_signal_and_its_people_are_never_tested(select, monkeypatch):
     monkeypatch.setattr(selection, "GROUPINGS", 40)
-    plan, experiment = select(*sample(500, features=40)[:2], seed=0)
+    plan, design = select(*sample(500, features=40)[:2], seed=0)
     assert "dct_0" in plan.heart and plan.symptoms == ("acute.cough",)
     assert len(plan.held_aside) == 200
     for trial in range(5):
-        train, test = experiment.split(trial)
+        train, test = design.split(trial)
         assert len(test) == 150 and not set(test) & {*plan.held_aside, *train}
 
 
@@ -114,8 +124,8 @@ def test_shuffled_labels_give_chance_with_selection_included(select):
     aucs = []
     for seed in range(10):
         values, labels, _ = sample(126, seed, features=60)
-        _, experiment = select(values, np.random.default_rng(seed + 99).permutation(labels), seed)
-        aucs.append(trials.trial_table(trials.run_trials(experiment, 5))["roc_auc"].mean())
+        _, design = select(values, np.random.default_rng(seed + 99).permutation(labels), seed)
+        aucs.append(trials.trial_table(trials.run_trials(design, 5))["roc_auc"].mean())
     assert np.mean(aucs) == pytest.approx(0.5, abs=0.05)
 
 

@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 
 from longcast._core.errors import InputError
+from longcast._core.notices import Notices
 from longcast._core.severity import read_severity_share
 from longcast._individual.severity import language, task, training
 from longcast.api.severity import severity_evaluate, severity_predict, severity_train
@@ -165,11 +166,11 @@ def test_fine_tuning_changes_and_keeps_the_backbone(cohort, backbone, trained, t
 def test_only_the_default_backbone_has_a_stand_in(backbone, tmp_path, monkeypatch):
     monkeypatch.setattr(language, "DEFAULT_BACKBONE", str(tmp_path))
     monkeypatch.setattr(language, "SECOND_BACKBONE", str(backbone))
-    notes = []
-    assert language.choose_backbone(None, False, notes).name == str(backbone)
-    assert "could not be downloaded" in notes[0]
+    notices = Notices()
+    assert language.choose_backbone(None, False, notices).name == str(backbone)
+    assert "could not be downloaded" in notices.notes[0]
     with pytest.raises(InputError, match="Can't load the backbone"):
-        language.choose_backbone(str(tmp_path), False, notes)
+        language.choose_backbone(str(tmp_path), False, notices)
 
 
 @pytest.mark.parametrize(

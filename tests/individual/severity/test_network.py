@@ -10,7 +10,7 @@ from longcast._individual.learning.splits import Split
 from longcast._individual.severity.backbone import load_backbone
 from longcast._individual.severity.network import GatedNetwork, info_nce
 from longcast._individual.severity.saliency import term_gates
-from longcast._individual.severity.task import Task
+from longcast._individual.severity.task import TrainingTask
 from longcast._individual.severity.training import fit_network, reader, run_network
 
 
@@ -38,7 +38,7 @@ def test_the_gates_find_the_token_that_holds_the_score():
     states, scores = random.normal(size=(500, 6, 16)), random.normal(10, 4, 500)
     states[:, 2, :8], states[:, 2, 8:] = (scores[:, None] - 10) / 4, 3
     rows, tensors = np.arange(500), list(torch.tensor(states, dtype=torch.float16))
-    network = fit_network(tensors, Task(scores, Split(rows[:350], rows[350:400]), "cal", seed=0))
+    network = fit_network(tensors, TrainingTask(scores, Split(rows[:350], rows[350:400]), "cal", seed=0))
     predicted, gates = run_network(network, reader(tensors), rows[400:])
     by_position = np.mean(gates, axis=0)
     assert by_position[2] > 2 * np.delete(by_position, 2).max()

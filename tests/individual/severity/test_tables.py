@@ -30,7 +30,7 @@ def survey(*symptoms, day=0):
 
 def read(year=2023, named=(), **tables):
     study = Study(tables)
-    return read_visits(study, INDEXES[year], choose_history(study, named))[0], " ".join(study.notes)
+    return read_visits(study, INDEXES[year], choose_history(study, named))[0], " ".join(study.notices.notes)
 
 
 @pytest.mark.parametrize(

@@ -12,7 +12,7 @@ from longcast._individual.triage.days import devices_of, nightly, reported_days
 from longcast._individual.triage.features import NAMES, Deviations
 from longcast._individual.triage.histories import histories
 from longcast._individual.triage.selection import select, select_in, t_tests
-from longcast._individual.triage.settings import GRID, Settings, Window
+from longcast._individual.triage.settings import GRID, FeatureWindow, TriageSettings
 
 TEST_DAY = pd.Timestamp("2021-04-01")
 
@@ -25,7 +25,7 @@ def daily(person, days, rate=60.0, steps=8000.0):
 def before_the_test(tables, people, **options):
     study, day = Study(tables), np.datetime64(TEST_DAY, "D")
     reported, dates = reported_days(study, day - 100, day + 100), np.full(len(people), day)
-    return histories(study, reported, devices_of(study), pd.Index(people), dates, Settings(**options))
+    return histories(study, reported, devices_of(study), pd.Index(people), dates, TriageSettings(**options))
 
 
 @settings(max_examples=10)
@@ -141,7 +141,7 @@ def test_t_tests_and_their_correction_match_scipy(seed):
     values = random.normal(size=(40, 6)) + np.outer(labels, random.normal(size=6))
     values[3, 0], values[:, 5] = np.nan, 0.1
     theirs = stats.ttest_ind(values[labels, :5], values[~labels, :5], nan_policy="omit")
-    ours = select_in(Window(), values, labels, np.arange(6))
+    ours = select_in(FeatureWindow(), values, labels, np.arange(6))
     assert ours.t[:5] == pytest.approx(theirs.statistic)
     assert ours.adjusted_p[:5] == pytest.approx(stats.false_discovery_control(theirs.pvalue))
     assert np.isnan(t_tests(values, labels)[1][5])
@@ -158,7 +158,7 @@ def test_the_search_finds_the_days_on_which_positives_differ():
 def test_a_no_is_no_symptom(study):
     symptoms = study["symptoms"][:4].assign(symptom=["cough", "cough", "cough (no)", "cough"])
     tables = {**study, "symptoms": symptoms.assign(present=["yes", "no", "yes", None])}
-    found = load_cases(Study(tables), Settings(), None).tests["symptoms"][:4]
+    found = load_cases(Study(tables), TriageSettings(), None).tests["symptoms"][:4]
     assert list(found) == ["symptomatic", "asymptomatic", "asymptomatic", "not asked"]
 
 
@@ -169,6 +169,6 @@ def test_groups_join_through_people_and_symptoms_count_through_the_test_day(stud
     symptoms = study["symptoms"][:4].assign(symptom=["cough", "None", "cough", "cough"])
     symptoms["date"] += pd.to_timedelta([0, -21, -22, 1], "D")
     tables = {**study, "tests": pd.concat([tests, again]), "symptoms": symptoms}
-    cases = load_cases(Study(tables), Settings(), "household").tests
+    cases = load_cases(Study(tables), TriageSettings(), "household").tests
     assert list(cases["group"][:5] == cases["group"][0]) == [True] * 4 + [False]
     assert list(cases["symptoms"][1:5]) == ["symptomatic", "asymptomatic", "not asked", "not asked"]

@@ -19,10 +19,10 @@ from longcast._individual.learning.metrics import Ranking
 from longcast._individual.study import Study
 from longcast._individual.triage import evaluation, training
 from longcast._individual.triage.cases import load_cases
-from longcast._individual.triage.evaluation import Fold, Outcome, allocation_table
+from longcast._individual.triage.evaluation import Fold, FoldScores, allocation_table
 from longcast._individual.triage.learners import LEARNERS
 from longcast._individual.triage.model import TriageModel
-from longcast._individual.triage.settings import Settings, Window
+from longcast._individual.triage.settings import FeatureWindow, TriageSettings
 from longcast._individual.triage.training import Examples, fit
 from longcast.reports import charts
 
@@ -79,8 +79,8 @@ def test_stored_neighbours_and_vectors_score_as_scikit_learn_does():
 def test_every_model_learns_and_survives_saving(name, tmp_path, few_folds):
     features = np.tile(VALUES, 8)
     examples, settings = (
-        Examples({Window(): features}, LABELS, np.arange(160)),
-        Settings(name, tune_for="recall"),
+        Examples({FeatureWindow(): features}, LABELS, np.arange(160)),
+        TriageSettings(model=name, tune_for="recall"),
     )
     model, _ = fit(examples, np.arange(120), settings, np.random.default_rng(0))
     model.saved().write(tmp_path)
@@ -91,7 +91,7 @@ def test_every_model_learns_and_survives_saving(name, tmp_path, few_folds):
 
 
 def test_nothing_about_a_folds_own_tests_shapes_its_model(study, few_folds):
-    settings = Settings(search_window=True)
+    settings = TriageSettings(search_window=True)
     examples = Examples.of(load_cases(Study(study), settings, None), settings)
     train, test = np.arange(200), np.arange(200, len(examples.labels))
     spoilt = replace(
@@ -106,8 +106,10 @@ def test_nothing_about_a_folds_own_tests_shapes_its_model(study, few_folds):
 
 def test_a_group_stays_in_one_fold_and_the_held_out_tests_in_none(study, few_folds):
     participants = study["participants"].assign(household=np.arange(300) // 3)
-    cases = load_cases(Study({**study, "participants": participants}), Settings(), "household")
-    cv, held = evaluation.evaluate(cases, Examples.of(cases, Settings()), [Settings()], 0, Workers(1), None)
+    cases = load_cases(Study({**study, "participants": participants}), TriageSettings(), "household")
+    cv, held = evaluation.evaluate(
+        cases, Examples.of(cases, TriageSettings()), [TriageSettings()], 0, Workers(1), None
+    )
     household = participants.set_index("person_id")["household"][cases.tests["person_id"]].to_numpy()
     assert sum(len(set(household[fold.rows])) for fold in [*cv.folds, *held.folds]) == 100
     assert sorted([*cv.rows, *held.rows]) == list(range(len(household)))
@@ -118,7 +120,9 @@ def test_allocation_takes_the_top_and_shares_ties():
     labels = np.arange(40) < 4
 
     def positivity(scores):
-        table = allocation_table([Outcome(Settings(), "test", [Fold(np.arange(40), scores, None)], labels)])
+        table = allocation_table(
+            [FoldScores(TriageSettings(), "test", [Fold(np.arange(40), scores, None)], labels)]
+        )
         return dict(zip(table["capacity"], table["positivity"], strict=True))
 
     assert [positivity(-np.arange(40))[capacity] for capacity in (0.025, 0.1, 0.2, 1)] == [1, 1, 0.5, 0.1]
@@ -206,7 +210,7 @@ def test_the_smallest_study_runs_and_a_smaller_one_is_refused(study, trained):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"model": "tree"}, "choices are logistic"),
+        ({"model": "tree"}, "must be logistic"),
         ({"group": "devise"}, "Did you mean 'device'"),
         ({"group": "device"}, "from 5 groups"),
         ({"window_end": 0}, "--window-end"),
