@@ -25,7 +25,6 @@ from longcast.output.run_record import run_record
 from longcast.pipeline.choose_models import models_from
 from longcast.pipeline.load import mark_simulated, optional_period, read_task
 from longcast.reports.backtest.report import ScoreReport
-from longcast.scheduled.chain import with_earlier_steps
 
 FORECASTS_PER_WRITE = 20_000
 
@@ -61,7 +60,6 @@ def backtest(options: BacktestOptions) -> BacktestResult:
     `model` also takes your own `longcast.Model`. `flat` always runs beside the models named.
     With `out`, it writes report.html, quantiles.csv, scores.csv, scores_all.csv, failures.csv and run.json.
     """
-    options = with_earlier_steps(options)
     grouping(options.by, KEYS)
     models = models_from([*as_tuple(options.model), "flat"], options.variants)
     if options.baseline not in [model.name for model in models]:

@@ -24,7 +24,6 @@ from longcast.pipeline.choose_models import models_from
 from longcast.pipeline.load import mark_simulated, read_task
 from longcast.reports.compare.report import ComparisonReport
 from longcast.reports.page import Report, Section
-from longcast.scheduled.chain import with_earlier_steps
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -67,7 +66,7 @@ def compare(options: CompareOptions) -> CompareResult:
     `model` also takes your own `longcast.Model`. With `out`, it writes report.html, run.json and each table of
     the result as CSV.
     """
-    options = _with_papers_grid(with_earlier_steps(options))
+    options = _with_papers_grid(options)
     added = models_from([*as_tuple(options.model), *options.variants], options.variants)
     columns = [column for listed in options.covariate_sets.values() for column in listed]
     task = read_task(options, [*added, *BASELINES], columns)

@@ -12,7 +12,6 @@ from longcast.pipeline.warnings import forecast_notices
 from longcast.planning.inputs import read_planning_inputs
 from longcast.planning.plan import build_plan
 from longcast.planning.strata import strata_columns
-from longcast.scheduled.chain import with_earlier_steps
 
 
 @takes(ForecastOptions)
@@ -22,7 +21,7 @@ def forecast(options: ForecastOptions) -> ForecastResult:
     Keywords override the keys of the run file `config`. Files are written only under `out` and `hub`, if given.
     Bad input raises `InputError`.
     """
-    return make_forecast(with_earlier_steps(options))
+    return make_forecast(options)
 
 
 def make_forecast(options: ForecastOptions, expected: Sequence[str] = ()) -> ForecastResult:

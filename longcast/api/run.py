@@ -12,7 +12,7 @@ from longcast._core.errors import InputError
 from longcast._core.notices import Notices
 from longcast._core.options import as_tuple
 from longcast.api.result import Result
-from longcast.api.signature import takes
+from longcast.api.signature import api_function, takes
 from longcast.options.common import specs
 from longcast.options.run_file import run_file_keys
 from longcast.options.scheduled import InitOptions, RunOptions
@@ -82,7 +82,9 @@ def _run(job: RunFile, options: RunOptions) -> RunResult:
     with RunFolders.locked(job.out, announce) as store:
         job.check_follows(current := store.newest)
         inputs = job.inputs()
-        prepared = Chain(job.settings, job.place, job.out / PERSON_LEVEL, inputs, announce, force).prepare()
+        prepared = Chain(
+            job.settings, job.place, job.out / PERSON_LEVEL, inputs, api_function, announce, force
+        ).prepare()
         stands = current and current.stands(job.fingerprint(inputs, prepared), job.day)
         if not (current and stands) or force or (accept_shrunk and current.schedule.shrunk):
             from longcast.api.forecast import make_forecast

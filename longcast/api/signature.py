@@ -7,6 +7,7 @@ from typing import Any, ParamSpec, TypeVar, cast, get_type_hints
 
 from pandas import DataFrame
 
+import longcast
 from longcast._core.caller import set_in_run_file
 from longcast._core.delay import Delay
 from longcast._forecasting.model import Model
@@ -26,7 +27,7 @@ def takes(
 ) -> Callable[[Callable[[Chosen], Returned]], Callable[Keywords, Returned]]:
     """Turn a function of one options object into a function of that class's fields.
 
-    The fields are checked, filled in from the run file `config`, and taken from earlier results.
+    The fields are checked, taken from earlier results, and filled in from the run file `config` and its steps.
     """
     kind = cast(type[Chosen], constructor)
     known = specs(kind)
@@ -45,6 +46,10 @@ def takes(
                 kind, {name: _as_input(name, value) for name, value in given.items()}
             )
             with set_in_run_file(keys):
+                if getattr(options, "config", None):
+                    from longcast.scheduled.chain import with_earlier_steps
+
+                    options = with_earlier_steps(options, api_function)  # type: ignore[type-var]
                 return function(options)
 
         call.__name__, call.__qualname__ = function.__name__, function.__qualname__
@@ -54,6 +59,11 @@ def takes(
         return call
 
     return decorate
+
+
+def api_function(name: str) -> Callable[..., Any]:
+    """Return a public function, which is imported only now."""
+    return cast(Callable[..., Any], getattr(longcast, name))
 
 
 def _as_input(name: str, value: Any) -> Any:

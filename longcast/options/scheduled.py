@@ -5,11 +5,20 @@ from dataclasses import dataclass, field, fields, replace
 from typing import Annotated, Any
 
 from longcast._core.options import Option
+from longcast.options.cohort import CohortOptions
 from longcast.options.common import AnnounceHook, DateInput, Options, PathLike
 from longcast.options.forecast import ForecastOptions
+from longcast.options.risk import RiskPredictOptions
+from longcast.options.severity import SeverityPredictOptions
+from longcast.options.study import WearablesOptions
 
 # A run file's tables, each named after the function that it calls, and which of their keys are paths.
-STEPS = ("cohort", "wearables", "risk_predict", "severity_predict")
+STEPS: dict[str, type[Options]] = {
+    "cohort": CohortOptions,
+    "wearables": WearablesOptions,
+    "risk_predict": RiskPredictOptions,
+    "severity_predict": SeverityPredictOptions,
+}
 STEP_PATHS = ("codes", "export", "timezones", "study", "model", "backbone")
 
 

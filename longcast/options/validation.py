@@ -1,20 +1,16 @@
 """Check users' values against an options class, once, and say what is wrong in the caller's terms."""
 
-import reprlib
 from collections.abc import Iterable, Mapping
 from types import NoneType, UnionType
 from typing import Any, Literal, TypeVar, Union, get_args, get_origin
 
-import pydantic
-
 from longcast._core.caller import option
-from longcast._core.errors import InputError, listing, suggestion
+from longcast._core.errors import InputError, suggestion
 from longcast._core.options import as_tuple
+from longcast._core.validation import IN_WORDS, validated
 from longcast.options.common import OptionSpec, specs
 
 Checked = TypeVar("Checked")
-
-_IN_WORDS = {int: "a whole number", float: "a number", bool: "true or false", str: "text"}
 
 
 def check_keys(keys: Iterable[str], known: Iterable[str], place: str = "") -> None:
@@ -55,13 +51,9 @@ def _checked_value(spec: OptionSpec, value: Any, place: str) -> Any:
     # Tables, dates and models are checked by their readers.
     if value is None or not all(map(_is_plain, kinds)):
         return value
-    hint = kinds[0] if spec.is_repeatable else spec.hint
-    try:
-        value = pydantic.TypeAdapter(hint).validate_python(
-            as_tuple(value) if get_origin(kinds[0]) is tuple else value
-        )
-    except pydantic.ValidationError as error:
-        raise _error(place, f"{name} {_broken_rule(kinds[0], error)}.") from error
+    hint = kinds[0] if len(kinds) == 1 else spec.hint
+    subject = f"{place}: {name}" if place else name
+    value = validated(hint, as_tuple(value) if get_origin(hint) is tuple else value, subject)
     low, high = spec.option.low, spec.option.high
     if (low is not None and not value >= low) or (high is not None and not value <= high):
         raise _error(place, f"{name} is {value:,.15g}. It must be {spec.bounds}.")
@@ -69,20 +61,9 @@ def _checked_value(spec: OptionSpec, value: Any, place: str) -> Any:
 
 
 def _is_plain(hint: Any) -> bool:
-    if get_origin(hint) is Literal or hint in (*_IN_WORDS, NoneType, Any, Ellipsis):
+    if get_origin(hint) is Literal or hint in (*IN_WORDS, NoneType, Any, Ellipsis):
         return True
     return get_origin(hint) in (tuple, dict, Union, UnionType) and all(map(_is_plain, get_args(hint)))
-
-
-def _broken_rule(kind: Any, error: pydantic.ValidationError) -> str:
-    first = error.errors()[0]
-    got = f"got {reprlib.repr(first['input'])}"
-    if get_origin(kind) is Literal:
-        return f"must be {listing(get_args(kind), 20, 'or')}; {got}"
-    if kind in _IN_WORDS:
-        return f"must be {_IN_WORDS[kind]}; {got}"
-    inside = f" at {'.'.join(map(str, first['loc']))}" if first["loc"] else ""
-    return f"is not valid{inside}: {first['msg'].lower()}; {got}"
 
 
 def _error(place: str, text: str) -> InputError:

@@ -10,8 +10,8 @@ from longcast._core import calendar
 from longcast._core.caller import option
 from longcast._core.errors import listing
 from longcast._core.notices import Notices
+from longcast._forecasting.evaluation.quantiles import DECIMALS
 from longcast._forecasting.forecast import Forecast
-from longcast._forecasting.tables import DECIMALS
 from longcast.pipeline.run import ForecastRun
 from longcast.planning.areas import Area
 from longcast.planning.inputs import PlanningInputs

@@ -16,11 +16,12 @@ from typing import Any
 
 import pandas as pd
 
-from longcast._core.caller import current_caller
+from longcast._core.caller import current_caller, set_in_run_file
 from longcast._core.delay import read_delay
 from longcast._core.errors import InputError, MissingExtraError
 from longcast._core.options import as_tuple
 from longcast._core.tables import find_table
+from longcast.options.common import specs
 from longcast.options.forecast import ForecastOptions
 from longcast.options.modelling import ModellingOptions
 from longcast.options.run_file import options_from, read_run_file
@@ -116,6 +117,7 @@ class Chain:
     place: str
     folder: Path
     inputs: Inputs
+    functions: steps.Functions
     announce: Announce = lambda step: None
     force: bool = False
     strict: bool = False  # whether a broken study stops the forecast
@@ -169,7 +171,8 @@ class Chain:
         for left_by_a_kill in folder.glob(".unfinished-*"):
             shutil.rmtree(left_by_a_kill)
         try:
-            made = steps.WORK[step](self.settings, options, folder)
+            with set_in_run_file(specs(STEPS[step])):
+                made = steps.WORK[step](self.functions(step), self.settings, options, folder)
         except InputError as error:
             if self.strict or step == "cohort" or isinstance(error, MissingExtraError):
                 raise
@@ -208,7 +211,7 @@ def _overridden(chain: ScheduleOptions, settings: ModellingOptions) -> ScheduleO
     return replace(chain, **changes)
 
 
-def with_earlier_steps(options: Chosen) -> Chosen:
+def with_earlier_steps(options: Chosen, functions: steps.Functions) -> Chosen:
     """Run the steps of the run file `config`, if it has any, in memory, and add what they give."""
     if not options.config or not read_run_file(options.config).keys() & {"records", *STEPS}:
         return options
@@ -220,7 +223,7 @@ def with_earlier_steps(options: Chosen) -> Chosen:
     check_chain(chain, place)
     with tempfile.TemporaryDirectory(prefix="longcast-") as scratch:
         folder = Path(scratch)
-        prepared = Chain(chain, place, folder, Inputs([], folder), strict=True).prepare()
+        prepared = Chain(chain, place, folder, Inputs([], folder), functions, strict=True).prepare()
         loaded = {
             key: pd.read_parquet(value) if key in FILLS.values() else value
             for key, value in prepared.settings.items()

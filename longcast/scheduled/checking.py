@@ -3,7 +3,8 @@
 from pathlib import Path
 
 from longcast._core.errors import InputError, listing
-from longcast.pipeline.load import cut_at_as_of, models_from, read_task
+from longcast.pipeline.choose_models import models_from
+from longcast.pipeline.load import cut_at_as_of, read_task
 from longcast.planning.inputs import read_planning_inputs
 from longcast.scheduled import after, chain, feeds, steps
 from longcast.scheduled.run_file import RunFile
@@ -32,7 +33,7 @@ def check(job: RunFile) -> tuple[list[str], list[str]]:
     read_planning_inputs(forecast, task, panel, expected_locations(runs, job.reading(job.inputs())))
     ages = feeds.ages_of(task, panel, feeds.prediction_dates(task, forecast), settings, job.place)
     fresh = [age.describe(job.day) for age in ages if age.fresh_through >= job.day]
-    return [*panel.notes, *fresh], [*feeds.stale(ages, job.day), *panel.alerts]
+    return [*panel.notices.notes, *fresh], [*feeds.stale(ages, job.day), *panel.notices.banners]
 
 
 def _open_records(records: str | Path, schema: str | None) -> None:

@@ -1,25 +1,30 @@
 """The steps before the forecast. Each calls the function that its table in the run file is named after."""
 
-import inspect
 from collections.abc import Callable
-from dataclasses import dataclass, field, make_dataclass
+from dataclasses import dataclass, field
 from datetime import date, timedelta
-from importlib import import_module
 from pathlib import Path
-from typing import Any, get_type_hints
+from typing import Any
 
 import pandas as pd
 
 from longcast._core import calendar
+from longcast._core.caller import set_in_run_file
 from longcast._core.errors import InputError
 from longcast._core.tables import find_table
 from longcast._core.tables.dates import option_date
+from longcast.options.common import specs
 from longcast.options.run_file import run_file_keys
-from longcast.options.scheduled import STEP_PATHS, ScheduleOptions
-from longcast.options.validation import checked
+from longcast.options.scheduled import STEPS, ScheduleOptions
+from longcast.options.validation import check_keys, checked_values
 
 # The chain supplies these arguments, so they are no keys of a step's table.
-SUPPLIED = ("records", "out", "period", "as_of", "jobs", "scheduler", "progress")
+SUPPLIED = ("records", "out", "period", "as_of", "jobs", "scheduler", "progress", "announce")
+INHERITED = ("date_order", "decimal", "period", "jobs", "scheduler")
+
+Function = Callable[..., Any]
+# Gives the API's function of that name. The API hands it in, since it lies above this package.
+Functions = Callable[[str], Function]
 
 
 @dataclass(frozen=True)
@@ -32,29 +37,21 @@ class StepResult:
     simulated: bool = False
 
 
-def function_of(step: str) -> Callable[..., Any]:
-    function: Callable[..., Any] = getattr(import_module(f"longcast.api.{step.partition('_')[0]}"), step)
-    return function
-
-
 def arguments(step: str, settings: ScheduleOptions, place: str) -> dict[str, Any]:
-    """The step's table, checked against its function, beside the run's own settings that it takes."""
-    function, table = function_of(step), getattr(settings, step)
-    hints, parameters = get_type_hints(function), inspect.signature(function).parameters
-    keys = {name: parameter for name, parameter in parameters.items() if name not in SUPPLIED}
-    place = f"{place}, [{step}]"
+    """Check the step's table against its options, and add the run's own settings that it takes."""
+    table, known, place = getattr(settings, step), specs(STEPS[step]), f"{place}, [{step}]"
+    keys = {name: spec for name, spec in known.items() if name not in SUPPLIED}
     if strays := [key for key in table if key not in keys and key in run_file_keys()]:
         raise InputError(
             f"{place}: '{strays[0]}' is a key of the whole run. Move it above the first [table]."
         )
-    kinds = [(name, Any if name in STEP_PATHS else hints[name], None) for name in keys]
-    values: Any = checked(make_dataclass(step, kinds), table, place)
-    for name, parameter in keys.items():
-        if parameter.default is parameter.empty and name not in table:
+    check_keys(table, keys, place)
+    for name, spec in keys.items():
+        if spec.is_required and name not in table:
             raise InputError(f'{place} lacks `{name}`. Add a line such as {name} = "{name}".')
-    shared = ("date_order", "decimal", "period", "jobs", "scheduler")
-    inherited = {name: getattr(settings, name) for name in shared if name in parameters}
-    return inherited | {name: getattr(values, name) for name in table}
+    inherited = {name: getattr(settings, name) for name in INHERITED if name in known}
+    with set_in_run_file(keys):
+        return inherited | checked_values(STEPS[step], table, place)
 
 
 def _keep(table: pd.DataFrame, path: Path) -> None:
@@ -73,26 +70,30 @@ def last_day_counted(settings: ScheduleOptions) -> date | None:
     return calendar.last_day(pd.Period(option_date(settings.as_of, "as_of") + timedelta(1), frequency) - 1)
 
 
-def cohort(settings: ScheduleOptions, options: dict[str, Any], folder: Path) -> StepResult:
-    count = function_of("cohort")
-    result = count(settings.records, out=folder, **options)
+def cohort(
+    function: Function, settings: ScheduleOptions, options: dict[str, Any], folder: Path
+) -> StepResult:
+    result = function(settings.records, out=folder, **options)
     through = last_day_counted(settings)
     if through and result.delay and result.delay.data_through > through:
         # A replay's delay must not rest on later records.
-        result = count(settings.records, out=folder, **options | {"through": through})
+        result = function(settings.records, out=folder, **options | {"through": through})
     _keep(result.counts, folder / "counts.parquet")
-    cautions = [text for text in result.report.banners if text in (*result.problems, *result.notes)]
-    return StepResult(result.notes, cautions, simulated=result.simulated)
+    return StepResult(result.notes, result.notices.banners, simulated=result.simulated)
 
 
-def wearables(settings: ScheduleOptions, options: dict[str, Any], folder: Path) -> StepResult:
-    result = function_of("wearables")(out=folder, **options)
+def wearables(
+    function: Function, settings: ScheduleOptions, options: dict[str, Any], folder: Path
+) -> StepResult:
+    result = function(out=folder, **options)
     failed = len(result.failures)
     problem = f"{failed:,} of the wearers’ exports could not be read, and their risks are left out."
     return StepResult(result.notes, problems=[problem] if failed else [])
 
 
-def risk_predict(settings: ScheduleOptions, options: dict[str, Any], folder: Path) -> StepResult:
+def risk_predict(
+    function: Function, settings: ScheduleOptions, options: dict[str, Any], folder: Path
+) -> StepResult:
     from longcast._individual.risk.model import RiskModel
 
     study = options["study"]
@@ -102,14 +103,16 @@ def risk_predict(settings: ScheduleOptions, options: dict[str, Any], folder: Pat
             name: folder.parent / "wearables" / f"{name}.parquet" for name in ("heart_rate", "steps")
         }
     model = RiskModel.load(options["model"])
-    result = function_of("risk_predict")(out=folder, **options | {"study": study, "model": model})
+    result = function(out=folder, **options | {"study": study, "model": model})
     _keep(result.risk, folder / "risk.parquet")
     caution = "The risk model was trained on simulated people, and says nothing about real ones."
     return StepResult(result.notes, [caution] if model.simulated else [])
 
 
-def severity_predict(settings: ScheduleOptions, options: dict[str, Any], folder: Path) -> StepResult:
-    result = function_of("severity_predict")(out=folder, as_of=settings.as_of, **options)
+def severity_predict(
+    function: Function, settings: ScheduleOptions, options: dict[str, Any], folder: Path
+) -> StepResult:
+    result = function(out=folder, as_of=settings.as_of, **options)
     _keep(result.severity, folder / "severity.parquet")
     return StepResult(result.notes)
 

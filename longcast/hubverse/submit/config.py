@@ -1,5 +1,6 @@
 """A hub's admin.json and tasks.json, in any version of their schemas."""
 
+import json
 from dataclasses import dataclass, field
 from datetime import date, timedelta
 from pathlib import Path
@@ -8,6 +9,7 @@ from typing import Annotated, Any, Literal, TypeVar
 import pydantic
 
 from longcast._core.errors import InputError
+from longcast._core.validation import validated
 from longcast.hubverse.read_forecasts import MAX_CONFIG_BYTES
 
 ADMIN, TASKS = Path("hub-config", "admin.json"), Path("hub-config", "tasks.json")
@@ -132,20 +134,19 @@ class Admin:
     model_output_dir: Annotated[str, pydantic.Field(pattern=r"^\w[\w-]*$")] = "model-output"
 
 
-def parsed(kind: type[Config], text: bytes | str, path: Path) -> Config:
-    try:
-        return pydantic.TypeAdapter(kind).validate_json(text)
-    except pydantic.ValidationError as error:
-        first = error.errors()[0]
-        place = ".".join(map(str, first["loc"])) or "the file"
-        raise InputError(
-            f"{path} is not a hub's config ({place}: {first['msg']}). Get a whole copy of the hub."
-        ) from error
+def parsed(kind: type[Config], content: object, path: Path) -> Config:
+    config: Config = validated(
+        kind, content, f"{path} is not a hub's config: it", "Get a whole copy of the hub."
+    )
+    return config
 
 
 def read_config(kind: type[Config], path: Path) -> Config:
     try:
         with path.open("rb") as file:
-            return parsed(kind, file.read(MAX_CONFIG_BYTES).removeprefix(b"\xef\xbb\xbf"), path)
+            content = json.loads(file.read(MAX_CONFIG_BYTES))
     except OSError as error:
         raise InputError(f"{path} can't be read: {error.strerror}. Get a whole copy of the hub.") from error
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"{path} is not a hub's config: {error}. Get a whole copy of the hub.") from error
+    return parsed(kind, content, path)

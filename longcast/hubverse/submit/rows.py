@@ -8,10 +8,9 @@ import pandas as pd
 
 from longcast._core.caller import option
 from longcast._core.errors import InputError, listing
-from longcast._forecasting.evaluation.quantiles import LEVEL, group_numbers
+from longcast._forecasting.evaluation.quantiles import DECIMALS, group_numbers, hubverse_rows
 from longcast._forecasting.forecast import quantiles_of
 from longcast._forecasting.history import DRAWS
-from longcast._forecasting.tables import DECIMALS
 from longcast.hubverse.submit.config import ModelTask, OutputType, SampleRule
 from longcast.hubverse.submit.new import SAMPLES
 
@@ -58,7 +57,7 @@ def _sample_ids(keys: pd.DataFrame, rule: SampleRule) -> np.ndarray:
     """Rows share an id only inside one compound task."""
     compound = [name for name in rule.compound_taskid_set if name in keys]
     groups = group_numbers(keys, compound) if compound else np.zeros(len(keys), int)
-    return (groups[:, None] * _sample_count(rule) + np.arange(1, _sample_count(rule) + 1)).ravel()
+    return groups[:, None] * _sample_count(rule) + np.arange(1, _sample_count(rule) + 1)
 
 
 def task_rows(
@@ -76,8 +75,6 @@ def task_rows(
                 f"the forecast runs from {values.min():g} to {values.max():g}. Check {option('target')} and "
                 f"{option('hub_target')}."
             )
-        ids = np.tile(_levels(kind), len(keys)) if name == "quantile" else np.nan
-        if kind.output_type_id_params:
-            ids = _sample_ids(keys, kind.output_type_id_params)
-        rows = keys.iloc[np.repeat(np.arange(len(keys)), values.shape[1])]
-        yield rows.assign(output_type=name, **{LEVEL: ids}, value=values.ravel())
+        rule = kind.output_type_id_params
+        ids = _sample_ids(keys, rule) if rule else np.array(_levels(kind) if name == "quantile" else np.nan)
+        yield hubverse_rows(keys, name, ids, values)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
@@ -202,8 +201,8 @@ def prepare_submission(run: ForecastRun, geography: Geography, notices: Notices)
     else:
         check_empty(hub)
         files = new.config_files(options, run.panel.origin, list(areas))
-        admin = config.parsed(Admin, json.dumps(files[ADMIN]), hub / ADMIN)
-        tasks = config.parsed(Tasks, json.dumps(files[TASKS]), hub / TASKS)
+        admin = config.parsed(Admin, files[ADMIN], hub / ADMIN)
+        tasks = config.parsed(Tasks, files[TASKS], hub / TASKS)
     dated_round = rounds.chosen_round(tasks, run)
     formats = [name for name in FORMATS if name in (dated_round.round.file_format or admin.file_format)]
     if not formats:
