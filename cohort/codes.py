@@ -8,7 +8,7 @@ from importlib.resources import as_file, files
 
 from longcast._cohort.definition import ENCOUNTERS
 from longcast._core.errors import InputError
-from longcast._core.tables import Column, Schema, Table, TableSource
+from longcast._core.tables import Column, Schema, TableReader, TableSource
 
 CODES = Schema("codes", (Column("group"), Column("code")))
 MAX_GROUPS = 100
@@ -95,7 +95,7 @@ def read_codes(source: TableSource | None = None) -> CodeList:
 
 
 def _lists(source: TableSource) -> tuple[dict[str, str], dict[str, frozenset[str]]]:
-    table = Table(source, CODES)
+    table = TableReader(source, CODES)
     diagnoses: dict[str, str] = {}
     encounters: dict[str, set[str]] = {}
     for row, written_group, written_code in table.read()[["group", "code"]].itertuples():

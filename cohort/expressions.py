@@ -9,8 +9,7 @@ from ibis import Table
 from ibis.expr.types import BooleanValue, DateValue, IntegerValue, StringValue, Value
 
 from longcast._core.options import ParseOptions
-from longcast._core.tables import Column, Rejects, Schema
-from longcast._core.tables import Table as Reader
+from longcast._core.tables import Column, Rejects, Schema, TableReader
 from longcast._core.tables.numbers import BLANK_MARKS, FLAGS
 
 EPOCH = date(1970, 1, 1)
@@ -101,7 +100,7 @@ def with_dates(rows: Table, columns: Sequence[str], table: str, parsing: ParseOp
 def _read_dates(written: pd.Series, table: str, parsing: ParseOptions) -> Table:
     schema = Schema(table, (Column("written", "raw"), Column("meant", "date")))
     frame = pd.DataFrame({"written": written, "meant": written}, dtype="string")
-    read = next(Reader(frame, schema, parsing).scan(rejects=Rejects())).select(["written", "meant"])
+    read = next(TableReader(frame, schema, parsing).scan(rejects=Rejects())).select(["written", "meant"])
     return ibis.memtable(
         read.rename_columns(["_written", "_meant"]), schema={"_written": "string", "_meant": "date"}
     )

@@ -18,7 +18,7 @@ from longcast._core import schemas
 from longcast._core.errors import InputError, listing
 from longcast._core.notices import Notices
 from longcast._core.options import ParseOptions
-from longcast._core.tables import Schema, Table, TableSource, find_table, is_simulated
+from longcast._core.tables import Schema, TableReader, TableSource, find_table, is_simulated
 from longcast._core.tables.convert import TYPES
 
 _RECORD = np.dtype([("time", "datetime64[ms]"), ("value", "float64")])
@@ -65,7 +65,7 @@ class Study:
     def has(self, schema: Schema) -> bool:
         return self._find(schema) is not None
 
-    def table(self, schema: Schema) -> Table:
+    def table(self, schema: Schema) -> TableReader:
         source = self._find(schema)
         if source is None:
             columns = listing(column.name for column in schema.columns if not column.optional)
@@ -73,7 +73,7 @@ class Study:
                 f"There is no {schema.name} table in {self.name}. Add one, such as {schema.name}.csv, "
                 f"with the columns {columns}."
             )
-        return Table(source, schema, self.parsing)
+        return TableReader(source, schema, self.parsing)
 
     def read(self, schema: Schema, may_be_empty: bool = False) -> pd.DataFrame:
         """The whole table, indexed by row number."""

@@ -21,7 +21,7 @@ import pyarrow.parquet as pq
 
 from longcast._cohort.stores.base import FINGERPRINT, RawTable, RecordStore, locate
 from longcast._core.errors import InputError
-from longcast._core.tables import ROW, Column, Rejects, Schema, Table, TableSource, find_table
+from longcast._core.tables import ROW, Column, Rejects, Schema, TableReader, TableSource, find_table
 from longcast._core.tables.schema import header_key
 from longcast._core.tables.sources import PARQUET_SUFFIXES, parquet_parts
 
@@ -75,7 +75,7 @@ class _FileStore(RecordStore):
         self, table: str, required: Sequence[str], optional: Sequence[str] = (), others: bool = False
     ) -> RawTable:
         source = self._find(table)
-        opened = Table(source, Schema(table, tuple(map(Column, (*required, *optional)))))
+        opened = TableReader(source, Schema(table, tuple(map(Column, (*required, *optional)))))
         columns = locate(opened.headers, required, optional, others, opened.name)
         ragged = Rejects(takes_cut_off=False)
         if parts := _readable_in_place(source):
@@ -102,7 +102,7 @@ class _FileStore(RecordStore):
             self.searches[query] = self.thread.submit(_repeated_values, cursor, query)
         return self.searches[query]
 
-    def _stage(self, opened: Table, columns: Mapping[str, str], ragged: Rejects | None) -> Path:
+    def _stage(self, opened: TableReader, columns: Mapping[str, str], ragged: Rejects | None) -> Path:
         path = self.scratch / f"{opened.schema.name}.parquet"
         raw = tuple(Column(column, "raw", aliases=(header,)) for column, header in columns.items())
         batches = map(_for_duckdb, opened.scan(Schema(opened.schema.name, raw), ragged))

@@ -17,7 +17,7 @@ from longcast._forecasting.delays import spread
 from longcast._forecasting.history import History, filled
 from longcast._forecasting.model import Model, Sample
 from longcast._forecasting.models.default.driver import future_driver
-from longcast._forecasting.models.default.scales import bent_expm1
+from longcast._forecasting.models.default.scales import damped_expm1
 from longcast._forecasting.models.parameters import MAX_LAG, check_ranges
 
 STRATA = f"{CASES}.*"
@@ -97,7 +97,7 @@ def _with_errors(expected: np.ndarray, errors: np.ndarray, random: np.random.Gen
         shocks[:, step] = memory * shocks[:, step - 1] + np.sqrt(1 - memory**2) * shocks[:, step]
     centre = np.median(expected, axis=0)
     chance = np.sqrt(centre) / (1 + centre)
-    paths = bent_expm1(np.log1p(expected) + np.maximum(size, chance) * shocks, expected)
+    paths = damped_expm1(np.log1p(expected) + np.maximum(size, chance) * shocks, expected)
     # Skewed cases and bent errors would move the median off the paper's formula.
     return np.maximum((1 + paths) * (1 + centre) / (1 + np.median(paths, axis=0)) - 1, 0)
 

@@ -15,7 +15,7 @@ from longcast._forecasting.models.covariates import (
     covariate_columns,
     principal_components,
 )
-from longcast._forecasting.models.default.scales import bent_expm1
+from longcast._forecasting.models.default.scales import damped_expm1
 from longcast._forecasting.models.parameters import MAX_LAG, check_ranges
 
 MIN_PERIODS = 5
@@ -88,7 +88,7 @@ class Regression(WithCovariates):
         assumptions = (
             [f"{stopped[0]} stops early, so a forecast of it stood in for the rest."] if stopped else []
         )
-        return Sample(bent_expm1(logs, reference).round(), fitted, fit.statistics, assumptions=assumptions)
+        return Sample(damped_expm1(logs, reference).round(), fitted, fit.statistics, assumptions=assumptions)
 
     def _design(self, history: History, columns: Sequence[Covariate]) -> Design:
         end = len(history.target)

@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from longcast._core.caller import option
 from longcast._core.errors import InputError
 from longcast._core.options import ParseOptions
-from longcast._core.tables import Column, Rejects, Schema, Table
+from longcast._core.tables import Column, Rejects, Schema, TableReader
 from longcast._individual.devices.apple_xml import read_records
 from longcast._individual.devices.files import File
 from longcast._individual.devices.readings import (
@@ -88,7 +88,7 @@ def _typed(block: dict[str, pa.Array], file: File) -> tuple[np.ndarray, np.ndarr
     cells = {name: pc.utf8_slice_codeunits(block[name], 0, -_OFFSET_CHARACTERS) for name in _CELLS.names[:2]}
     frame = pa.table({**cells, "value": block["value"]}).to_pandas(types_mapper=pd.ArrowDtype)
     rejects = Rejects()
-    (typed,) = Table(frame, _CELLS, ParseOptions(decimal="point")).scan(rejects=rejects)
+    (typed,) = TableReader(frame, _CELLS, ParseOptions(decimal="point")).scan(rejects=rejects)
     for reason, rows in rejects.rows.items():
         record = {name: block[name][rows[0] - 1].as_py() for name in ("type", "startDate")}
         raise InputError(

@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from longcast._core.errors import InputError, listing
-from longcast._core.tables import ROW, Column, Rejects, Schema, Table
+from longcast._core.tables import ROW, Column, Rejects, Schema, TableReader
 from longcast._core.tables.cells import map_distinct
 from longcast._core.tables.dates import parse_clock
 from longcast._core.tables.offsets import UtcTimesError
@@ -55,7 +55,7 @@ def read_device_table(file: File, context: Context) -> Iterator[Batch]:
 
 
 def _read(path: Path, file: File, context: Context) -> Iterator[Batch]:
-    table = Table(path, _KNOWN, context.parsing)
+    table = TableReader(path, _KNOWN, context.parsing)
     layout = _layout(table, file)
     if layout is None:
         context.notes.append(f"{file} was not read: it is not a table that Longcast takes from a device.")
@@ -80,7 +80,7 @@ def _read(path: Path, file: File, context: Context) -> Iterator[Batch]:
         context.notes.append(f"{where} and were skipped.")
 
 
-def _layout(table: Table, file: File) -> Layout | None:
+def _layout(table: TableReader, file: File) -> Layout | None:
     for layout in LAYOUTS:
         if layout.is_named(file.name):
             return layout
@@ -97,7 +97,7 @@ def _layout(table: Table, file: File) -> Layout | None:
     return None
 
 
-def _schema(layout: Layout, table: Table) -> Schema:
+def _schema(layout: Layout, table: TableReader) -> Schema:
     clock = "date" if layout.time_of_day else layout.clock
     people = [header for header in PERSON_HEADERS if table.position(header) is not None]
     columns = [

@@ -45,10 +45,10 @@ def holdout(groups: ArrayLike, labels: ArrayLike | None, share: float, rng: np.r
 def folds(groups: ArrayLike, labels: ArrayLike | None, count: int, rng: np.random.Generator) -> list[Split]:
     """`count` splits whose test sides hold each row once, stratified like `holdout`."""
     numbers, strata = _shuffled_strata(groups, labels, rng)
-    dealt = np.concatenate(strata)
-    if len(dealt) < count:
+    multinomial_split = np.concatenate(strata)
+    if len(multinomial_split) < count:
         raise InputError(
-            f"{count} folds need {count} people or groups, and there are {len(dealt)}. Add more."
+            f"{count} folds need {count} people or groups, and there are {len(multinomial_split)}. Add more."
         )
-    fold_of_row = np.argsort(dealt)[numbers] % count
+    fold_of_row = np.argsort(multinomial_split)[numbers] % count
     return [_split(fold_of_row == fold) for fold in range(count)]

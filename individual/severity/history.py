@@ -10,7 +10,7 @@ import pandas as pd
 from longcast._core import schemas
 from longcast._core.caller import option
 from longcast._core.errors import InputError, listing
-from longcast._core.tables import Column, Schema, Table
+from longcast._core.tables import Column, Schema, TableReader
 from longcast._core.tables.numbers import BLANK_MARKS, FLAGS
 from longcast._core.tables.schema import Kind, header_key, plain_name
 from longcast._individual.severity.narrative import HISTORY
@@ -80,7 +80,7 @@ def _kind(cells: pd.Series) -> Kind:
     return "number" if texts.str.fullmatch(r"[-+]?\d[\d.,]*").mean() > 0.8 else "text"
 
 
-def _read(table: Table, kinds: Mapping[str, Kind]) -> pd.DataFrame:
+def _read(table: TableReader, kinds: Mapping[str, Kind]) -> pd.DataFrame:
     """Indexed by person. Words are in lower case."""
     if absent := [name for name in kinds if table.position(name, *USUAL.get(name, ())) is None]:
         raise InputError(

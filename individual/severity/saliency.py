@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from longcast._core.severity import FEWEST_PEOPLE
+from longcast._core.severity import MIN_PEOPLE
 from longcast._individual.severity.index import ITEMS, Index
 from longcast._individual.severity.narrative import narrative, terms
 
@@ -39,7 +39,7 @@ def saliency_table(words: Sequence[pd.DataFrame]) -> pd.DataFrame:
             people=("person_id", "nunique"),
         )
     )
-    common = table[table["people"] >= FEWEST_PEOPLE]
+    common = table[table["people"] >= MIN_PEOPLE]
     return common.sort_values("mean_saliency", ascending=False, kind="stable").reset_index()
 
 
@@ -55,10 +55,10 @@ def typical_narrative(pairs: pd.DataFrame, index: Index) -> str:
     """Medians and majorities among people at or above the threshold, so that it is nobody's record."""
     people = pairs.drop_duplicates("person_id")
     ill = people[people["score"] >= index.threshold]
-    people = ill if len(ill) >= 2 * FEWEST_PEOPLE else people
+    people = ill if len(ill) >= 2 * MIN_PEOPLE else people
     visit = {name: _typical(people[name]) for name in people.columns.difference(["symptoms"], sort=False)}
     surveys = people["symptoms"].dropna()
-    shares = surveys.explode().value_counts() / max(len(surveys), 2 * FEWEST_PEOPLE)
+    shares = surveys.explode().value_counts() / max(len(surveys), 2 * MIN_PEOPLE)
     symptoms = tuple(item for item in ITEMS if shares.get(item, 0) >= COMMON)
     if len(surveys):
         return narrative({**visit, "symptoms": symptoms, "score": index.score(symptoms)})
@@ -67,11 +67,11 @@ def typical_narrative(pairs: pd.DataFrame, index: Index) -> str:
 
 def _typical(cells: pd.Series) -> Any:
     known = cells.dropna()
-    if len(known) < FEWEST_PEOPLE:
+    if len(known) < MIN_PEOPLE:
         return np.nan
     if cells.dtype == "boolean":
         return bool(known.mean() >= COMMON)
     if cells.dtype == object:
         counts = known.value_counts()
-        return counts.index[0] if counts.iloc[0] >= FEWEST_PEOPLE else np.nan
+        return counts.index[0] if counts.iloc[0] >= MIN_PEOPLE else np.nan
     return known.median()

@@ -8,7 +8,7 @@ import pandas as pd
 from longcast._core.errors import InputError
 from longcast._core.options import ParseOptions
 from longcast._core.schemas import RISK
-from longcast._core.tables import Table, TableSource, is_simulated
+from longcast._core.tables import TableReader, TableSource, is_simulated
 
 INFECTION = ["person_id", "infection_date"]
 
@@ -30,7 +30,7 @@ class Risk:
 
 def read_risk(source: TableSource, parsing: ParseOptions | None = None) -> Risk:
     """Read and check a table of risks."""
-    table = Table(source, RISK, parsing)
+    table = TableReader(source, RISK, parsing)
     rows = table.read()
     rules = {
         "risk must be a probability from 0 to 1, not a percentage": ~rows["risk"].between(0, 1),

@@ -11,7 +11,7 @@ from longcast._core.errors import InputError, listing
 from longcast._core.options import ParseOptions
 from longcast._core.schemas import PERSON_ID
 from longcast._core.seeds import DEFAULT_SEED, generator
-from longcast._core.tables import SIMULATED, Column, Schema, Table, TableSource, is_simulated
+from longcast._core.tables import SIMULATED, Column, Schema, TableReader, TableSource, is_simulated
 
 _REMEDY = "Give the severity.csv that `longcast severity predict` wrote."
 SEVERITY = Schema(
@@ -27,7 +27,7 @@ SEVERITY = Schema(
     ),
 )
 
-FEWEST_PEOPLE = 10  # a share of fewer would say too much about each of them
+MIN_PEOPLE = 10  # a share of fewer would say too much about each of them
 DRAWS = 4000
 
 
@@ -55,13 +55,13 @@ def read_severity_share(
     seed: int = DEFAULT_SEED,
 ) -> SeverityShare:
     """The expected share, from each person's latest prediction that was available on `as_of`."""
-    table = Table(source, SEVERITY, parsing)
+    table = TableReader(source, SEVERITY, parsing)
     rows = table.read()
     _check(rows, table.name)
     known = rows if as_of is None else rows[rows["available_date"] <= pd.Timestamp(as_of)]
     latest = _latest(known, table.name)
     threshold, waiting = float(rows["threshold"].iloc[0]), rows["person_id"].nunique() - len(latest)
-    if len(latest) < FEWEST_PEOPLE:
+    if len(latest) < MIN_PEOPLE:
         return SeverityShare(len(latest), threshold, not_yet_available=waiting, notes=tuple(table.notes))
     chances = latest["probability"].to_numpy()
     validated = latest["validation_people"].min() if "validation_people" in latest else math.nan

@@ -21,7 +21,7 @@ from longcast._core.errors import InputError
 from longcast._core.notices import Notices
 from longcast._core.options import ParseOptions
 from longcast._core.parallel import parallel_map
-from longcast._core.tables import Column, Schema, Table, read_table
+from longcast._core.tables import Column, Schema, TableReader, read_table
 from longcast._individual.devices.exports import Holding, Sorted, find_exports, load, sort_export
 from longcast._individual.devices.person import PersonTables, person_tables
 from longcast._individual.devices.readings import DAY, named_zone
@@ -179,7 +179,7 @@ def _as_frame(table: pa.Table) -> pd.DataFrame:
 def _read_back(out: Path, name: str) -> pd.DataFrame:
     if name != "daily":
         return _as_frame(pq.read_table(out / f"{name}.parquet"))
-    batches = Table(out / "daily.csv", schemas.DAILY, ParseOptions(decimal="point")).scan()
+    batches = TableReader(out / "daily.csv", schemas.DAILY, ParseOptions(decimal="point")).scan()
     tables = [batch.select(TABLES[name].names) for batch in batches]
     return _as_frame(pa.concat_tables([TABLES[name].empty_table(), *tables]))
 

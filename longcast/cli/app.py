@@ -2,21 +2,18 @@
 
 import atexit
 import gc
-import importlib
-import pkgutil
 import sys
 from typing import Annotated
 
 import typer
 
 import longcast
-from longcast import commands
 from longcast._core.caller import Caller, called_by
 from longcast._core.errors import InputError
 from longcast.cli import terminal
 from longcast.cli.commands import make_command
 from longcast.cli.help import GroupedCommands, GroupedOptions
-from longcast.options import evaluation, forecast, risk, scheduled, severity, study, triage
+from longcast.options import cohort, evaluation, forecast, risk, scheduled, severity, study, triage
 from longcast.options.common import Options
 
 # Under each heading of `--help`, the Python functions and their options. `risk_train` is `longcast risk train`.
@@ -27,13 +24,17 @@ COMMANDS: dict[str, dict[str, type[Options]]] = {
         "init": scheduled.InitOptions,
         "run": scheduled.RunOptions,
     },
-    "Prepare data": {},
+    "Prepare data": {
+        "cohort": cohort.CohortOptions,
+        "wearables": study.WearablesOptions,
+        "simulate": forecast.SimulateOptions,
+    },
     "Compare models": {
         "backtest": evaluation.BacktestOptions,
+        "score": evaluation.ScoreOptions,
         "compare": evaluation.CompareOptions,
     },
     "Per person": {
-        "wearables": study.WearablesOptions,
         "risk_train": risk.RiskTrainOptions,
         "risk_evaluate": risk.RiskEvaluateOptions,
         "risk_predict": risk.RiskPredictOptions,
@@ -85,10 +86,6 @@ def build_app() -> typer.Typer:
             groups[group].command(name, cls=GroupedOptions, rich_help_panel=heading)(
                 make_command(function, kind)
             )
-    for module in pkgutil.iter_modules(commands.__path__):
-        app.add_typer(
-            getattr(importlib.import_module(f"longcast.commands.{module.name}"), "app", typer.Typer())
-        )
     return app
 
 

@@ -6,7 +6,6 @@ import re
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 import typer
@@ -74,15 +73,6 @@ def show(result: Result, is_quiet: bool = False) -> None:
     for text in result.problems:
         typer.secho(_inert(f"Incomplete: {text}"), err=True, fg="yellow")
     if result.problems:
-        raise typer.Exit(INCOMPLETE)
-
-
-def finish(written: Path, problems: Iterable[str] = ()) -> None:
-    """Say where the result is. With problems, name them and exit as written but incomplete."""
-    say(f"Written: {written}")
-    if problems := list(problems):
-        for text in problems:
-            typer.secho(_inert(f"Incomplete: {text}"), err=True, fg="yellow")
         raise typer.Exit(INCOMPLETE)
 
 

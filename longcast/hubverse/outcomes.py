@@ -17,7 +17,7 @@ from longcast._core.counts.places import place_key
 from longcast._core.errors import InputError, listing
 from longcast._core.notices import Notices
 from longcast._core.options import CountsOptions
-from longcast._core.tables import Column, Schema, Table, TableSource
+from longcast._core.tables import Column, Schema, TableReader, TableSource
 from longcast._core.tables.schema import header_key
 from longcast._forecasting.evaluation.backtest import Outcomes
 from longcast._forecasting.forecast import TARGETS
@@ -94,7 +94,7 @@ def outcomes_for(
     if kinds == {False}:
         _refuse_unmatched_strata(keys, ())
         schema = Schema("counts", (Column(options.target), Column(options.date or "date")))
-        if run and all(Table(source, schema).position(run.column) is None for source in truth):
+        if run and all(TableReader(source, schema).position(run.column) is None for source in truth):
             raise InputError(
                 f"{run}, and {option('truth')} has no such column. Give those counts, or rename the column."
             )
@@ -193,7 +193,7 @@ def _named_in(truth: Sequence[TableSource], options: CountsOptions, names: set[s
     schema = Schema("counts", (Column(options.location or "location"),))
     for source in truth if names and not options.only else ():
         with suppress(InputError):  # this table has no locations
-            found |= set(map(place_key, Table(source, schema).read().iloc[:, 0].unique()))
+            found |= set(map(place_key, TableReader(source, schema).read().iloc[:, 0].unique()))
     return tuple(sorted(found & names))
 
 

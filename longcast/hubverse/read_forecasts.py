@@ -16,7 +16,15 @@ from longcast._core.caller import option
 from longcast._core.errors import InputError, listing
 from longcast._core.notices import Notices
 from longcast._core.options import ParseOptions
-from longcast._core.tables import ROW, Column, Schema, Table, TableSource, find_table, without_categories
+from longcast._core.tables import (
+    ROW,
+    Column,
+    Schema,
+    TableReader,
+    TableSource,
+    find_table,
+    without_categories,
+)
 from longcast._core.tables.cells import as_text
 from longcast._forecasting.evaluation.quantiles import (
     LEVEL,
@@ -164,7 +172,7 @@ def _pieces(
     skipped: set[str] = set()
     values = 0
     for source in forecast_files(sources):
-        table = Table(source, FORECASTS, parsing)
+        table = TableReader(source, FORECASTS, parsing)
         for batch in table.scan():
             if "output_type" in batch.column_names:
                 kinds = pc.utf8_lower(batch["output_type"]).fill_null("untyped")

@@ -15,7 +15,7 @@ from longcast._core.errors import InputError, listing
 from longcast._core.names import names_a_level, names_a_rate, names_a_running_total
 from longcast._core.notices import Notices
 from longcast._core.options import ParseOptions
-from longcast._core.tables import Column, Schema, Table, TableSource, without_categories
+from longcast._core.tables import Column, Schema, TableReader, TableSource, without_categories
 from longcast._forecasting.evaluation.quantiles import LEVEL, group_numbers
 from longcast.hubverse.periods import named_unit, period_of
 from longcast.hubverse.read_forecasts import (
@@ -62,7 +62,7 @@ def target_files(folder: Path) -> list[Path]:
 
 
 def is_target_data(source: TableSource, counts_column: str) -> bool:
-    table = Table(source, replace(TARGET_DATA, columns=(*TARGET_DATA.columns, Column(counts_column))))
+    table = TableReader(source, replace(TARGET_DATA, columns=(*TARGET_DATA.columns, Column(counts_column))))
     outcome = table.position(*TARGET_DATA.columns[-1].names)
     return outcome is not None and table.position(counts_column) in (None, outcome)
 
@@ -71,7 +71,7 @@ def read_target_data(sources: Sequence[TableSource], parsing: ParseOptions | Non
     """Indexed by file and row."""
     frames, names = [], []
     for source in sources:
-        table = Table(source, TARGET_DATA, parsing)
+        table = TableReader(source, TARGET_DATA, parsing)
         # Partitioned Parquet keeps some columns in its folders' names.
         folders = Path(table.name).parent.parts
         partitions = {name: cell for name, _, cell in (part.partition("=") for part in folders) if cell}

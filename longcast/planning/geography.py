@@ -10,7 +10,7 @@ from longcast._core.caller import option
 from longcast._core.counts import ALL
 from longcast._core.counts.places import TOTAL_NAMES, place_key
 from longcast._core.errors import InputError, listing, suggestion
-from longcast._core.tables import Column, Schema, Table
+from longcast._core.tables import Column, Schema, TableReader
 from longcast._core.tables.schema import header_key
 from longcast.planning.areas import LOCATION, Area
 
@@ -93,7 +93,7 @@ def _refuse_overlap(areas: Mapping[Area, pd.Index], source: str) -> None:
                 )
 
 
-def location_header(table: Table, known: Collection[str]) -> str | None:
+def location_header(table: TableReader, known: Collection[str]) -> str | None:
     """The column 'location', or else the one that names most of the `known` places, such as 'clinic'."""
     if (index := table.position(LOCATION)) is not None:
         return table.headers[index]
@@ -108,5 +108,5 @@ def location_header(table: Table, known: Collection[str]) -> str | None:
     return best if matches[best] else next(usual, None)
 
 
-def _is(table: Table, header: str, column: Column) -> bool:
+def _is(table: TableReader, header: str, column: Column) -> bool:
     return table.position(header) == table.position(*column.names)

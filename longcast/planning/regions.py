@@ -12,7 +12,7 @@ from longcast._core.counts import ALL
 from longcast._core.counts.places import place_key
 from longcast._core.errors import InputError, listing, suggestion
 from longcast._core.notices import Notices
-from longcast._core.tables import Column, Schema, Table
+from longcast._core.tables import Column, Schema, TableReader
 from longcast.options.forecast import ForecastOptions
 from longcast.pipeline.run import ForecastRun
 from longcast.planning.areas import LOCATION, Area, summary_rows
@@ -33,7 +33,9 @@ def read_geography(
 ) -> Geography:
     if options.hierarchy is None:
         return Geography(locations, is_subset=bool(options.only), expected=expected)
-    table = Table(options.hierarchy, Schema("hierarchy", (Column(LOCATION, optional=True),)), options.parsing)
+    table = TableReader(
+        options.hierarchy, Schema("hierarchy", (Column(LOCATION, optional=True),)), options.parsing
+    )
     names = {place_key(name): name for name in locations}
     header = location_header(table, names)
     others = [name for name in table.headers if name and name != header]

@@ -48,7 +48,7 @@ def share_paths(counts: np.ndarray, horizon: int, draws: int, random: np.random.
     return normalised(shares[chosen, None] * np.exp(logs + walk[chosen, None] * steps.cumsum(axis=1)))
 
 
-def dealt(paths: np.ndarray, shares: np.ndarray, random: np.random.Generator) -> np.ndarray:
+def multinomial_split(paths: np.ndarray, shares: np.ndarray, random: np.random.Generator) -> np.ndarray:
     """Draw × horizon × part, summing to `paths` (draw × horizon)."""
     people = np.ceil(paths).astype(np.int64)
     return random.multinomial(people, shares) * (paths / np.maximum(people, 1))[..., None]

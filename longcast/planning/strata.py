@@ -22,7 +22,7 @@ from longcast._forecasting.inputs.anomalies import shrunken_tail
 from longcast.options.forecast import ForecastOptions
 from longcast.pipeline.run import ForecastRun
 from longcast.planning.areas import summary_rows
-from longcast.planning.shares import dealt, normalised, share_paths
+from longcast.planning.shares import multinomial_split, normalised, share_paths
 
 TOLERANCE = 0.02  # for rounded and suppressed cells
 SUPPRESSED = 2.5  # the most that a suppressed cell is usually off by
@@ -70,7 +70,7 @@ def from_target(
     draws, horizon = paths.shape
 
     def split(counts: np.ndarray) -> np.ndarray:
-        return dealt(paths, share_paths(counts, horizon, draws, random), random)
+        return multinomial_split(paths, share_paths(counts, horizon, draws, random), random)
 
     if partitions(parts, total):
         return split(parts)
@@ -97,7 +97,7 @@ def from_cases(
         low, high = fitted.intervals.get("share", (0, 0)) if fitted else (0, 0)
         log_sds.append(np.log(high / low) / (2 * 1.96) if low > 0 else UNMEASURED_SD)
     errors = np.exp(random.normal(0, log_sds, (len(paths), 1, len(log_sds))))
-    return dealt(paths, normalised(np.array(due).T * errors + 1e-12), random)
+    return multinomial_split(paths, normalised(np.array(due).T * errors + 1e-12), random)
 
 
 def strata_columns(options: ForecastOptions) -> list[str]:

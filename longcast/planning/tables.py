@@ -11,7 +11,7 @@ from longcast._core import calendar
 from longcast._core.errors import InputError, listing
 from longcast._core.notices import Notices
 from longcast._core.options import ParseOptions
-from longcast._core.tables import Column, Schema, Table, TableSource
+from longcast._core.tables import Column, Schema, TableReader, TableSource
 from longcast.options.forecast import MAX_PEOPLE
 from longcast.planning.areas import LOCATION, Area
 from longcast.planning.geography import LEVEL, Geography, location_header
@@ -68,7 +68,7 @@ class Curve:
 Recovery = Halving | Curve
 
 
-def _read(table: Table, notices: Notices, geography: Geography | None = None) -> pd.DataFrame:
+def _read(table: TableReader, notices: Notices, geography: Geography | None = None) -> pd.DataFrame:
     header = location_header(table, geography.by_key) if geography else None
     columns = (*table.schema.columns, *([Column(header)] if header else []))
     rows = table.read(Schema(table.schema.name, columns)).rename(columns={header: LOCATION})
@@ -89,7 +89,7 @@ def _read(table: Table, notices: Notices, geography: Geography | None = None) ->
     return rows.assign(**{LEVEL: header or ""})
 
 
-def _note_unused(table: Table, unused: Sequence[str], rows: pd.DataFrame, notices: Notices) -> None:
+def _note_unused(table: TableReader, unused: Sequence[str], rows: pd.DataFrame, notices: Notices) -> None:
     lacking = {column.name for column in table.schema.columns} - set(rows)
     for name, hint in HINTS.items():
         if name in lacking and (near := next((header for header in unused if re.search(hint, header)), None)):
@@ -117,7 +117,7 @@ def _ordinals(rows: pd.DataFrame, frequency: str) -> np.ndarray:
 def read_capacity(
     source: TableSource, geography: Geography, origin: pd.Period, parsing: ParseOptions, notices: Notices
 ) -> dict[Area, Service]:
-    table = Table(source, CAPACITY, parsing)
+    table = TableReader(source, CAPACITY, parsing)
     rows, services = _read(table, notices, geography), {}
     ordinals, slots = _ordinals(rows, origin.freqstr), rows["slots"].to_numpy()
     for area, numbers in geography.rows_by_area(rows, table.name).items():
@@ -141,7 +141,7 @@ def read_capacity(
 def read_caseload(
     source: TableSource, geography: Geography, parsing: ParseOptions, notices: Notices
 ) -> dict[Area, float]:
-    table = Table(source, CASELOAD, parsing)
+    table = TableReader(source, CASELOAD, parsing)
     rows = _read(table, notices, geography)
     areas = geography.rows_by_area(rows, table.name)
     for area, numbers in areas.items():
@@ -150,7 +150,7 @@ def read_caseload(
 
 
 def read_recovery(source: TableSource, parsing: ParseOptions, notices: Notices) -> Curve:
-    table = Table(source, RECOVERY, parsing)
+    table = TableReader(source, RECOVERY, parsing)
     rows = _read(table, notices).sort_values("months", kind="stable")
     months, shares = rows["months"].to_numpy(), rows["still_affected"].to_numpy()
     faults = {
@@ -178,7 +178,7 @@ def read_future_cases(
 ) -> dict[str, Mapping[Area, pd.Series]]:
     """By scenario and area: the driver by the ordinal of its period."""
     columns = (Column("date", "date", aliases=DATE_NAMES), Column(driver, "number"))
-    table = Table(source, Schema("scenarios", (*columns, Column("scenario", optional=True))), parsing)
+    table = TableReader(source, Schema("scenarios", (*columns, Column("scenario", optional=True))), parsing)
     rows, period = _read(table, notices, geography), calendar.period_name(origin)
     names = rows.get("scenario", pd.Series("Your cases", rows.index))
     if names.isna().any():

@@ -14,7 +14,7 @@ from longcast._core import calendar
 from longcast._core.counts import CASES, Counts
 from longcast._core.errors import InputError, counted, listing, suggestion
 from longcast._core.severity import SEVERITY
-from longcast._core.tables import Table
+from longcast._core.tables import TableReader
 from longcast._core.tables.schema import header_key
 from longcast._forecasting.inputs.anomalies import SMALLEST_LEVEL
 from longcast._forecasting.inputs.task import Panel, Task
@@ -99,7 +99,7 @@ def prediction_dates(task: Task, settings: ForecastOptions) -> dict[str, np.ndar
     """When each per-person prediction became available."""
     tables = {"risk": task.risk.rows} if task.risk else {}
     if settings.severity is not None:
-        tables["severity"] = Table(settings.severity, SEVERITY, settings.parsing).read()
+        tables["severity"] = TableReader(settings.severity, SEVERITY, settings.parsing).read()
     return {name: rows["available_date"].to_numpy("datetime64[D]") for name, rows in tables.items()}
 
 

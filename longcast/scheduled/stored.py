@@ -14,7 +14,7 @@ import pydantic
 from longcast._core.counts import Counts
 from longcast._core.errors import InputError
 from longcast._core.options import ParseOptions
-from longcast._core.tables import Column, Schema, Table
+from longcast._core.tables import Column, Schema, TableReader
 from longcast._forecasting.issued import Issued
 from longcast.output.folder import write_csv, write_json
 from longcast.output.run_record import FORMAT_VERSION
@@ -88,7 +88,7 @@ class StoredRun:
         numbers = [Column(name, "number", blanks=True) for name in self.schedule.series]
         lateness = [Column(name, "number", optional=True) for name in LATENESS]
         schema = Schema("counts", (Column("date", "date"), Column("location"), *numbers, *lateness))
-        rows = Table(self.folder / "counts.csv", schema, ParseOptions(decimal="point")).read()
+        rows = TableReader(self.folder / "counts.csv", schema, ParseOptions(decimal="point")).read()
         dated = pd.PeriodIndex(rows["date"], freq=self.schedule.forecast.frequency)
         periods = pd.period_range(dated.min(), dated.max())
         places, locations = pd.factorize(rows["location"])
@@ -116,7 +116,7 @@ def read_forecast_table(folder: Path) -> pd.DataFrame:
     schema = Schema(
         "forecast", (*keys, Column("target_end_date", "date"), *(Column(name, "number") for name in figures))
     )
-    rows = Table(folder / "forecast.csv", schema, ParseOptions(decimal="point")).read()
+    rows = TableReader(folder / "forecast.csv", schema, ParseOptions(decimal="point")).read()
     return rows.astype({"horizon": int}).reset_index(drop=True)
 
 

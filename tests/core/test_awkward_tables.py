@@ -19,7 +19,7 @@ from hypothesis import strategies as st
 from longcast._core.counts import read_counts
 from longcast._core.errors import InputError
 from longcast._core.options import CountsOptions, ParseOptions
-from longcast._core.tables import Column, Rejects, Schema, Table, cells, read_table, reader, text
+from longcast._core.tables import Column, Rejects, Schema, TableReader, cells, read_table, reader, text
 from longcast.options.run_file import read_run_file
 
 SITE, DATE, COUNT = Column("site"), Column("date", "date"), Column("n", "number", blanks=True)
@@ -78,7 +78,7 @@ def test_a_long_name_with_a_blank_beside_it_is_no_footnote(save):
 
 def test_a_total_is_skipped_when_only_names_are_read_and_is_noted_once(save, monkeypatch):
     monkeypatch.setattr(text, "CHUNK_CHARACTERS", 10)
-    table = Table(save("site,n\n" + "North,5\nTotal,5\n" * 6), Schema("sites", (SITE,)))
+    table = TableReader(save("site,n\n" + "North,5\nTotal,5\n" * 6), Schema("sites", (SITE,)))
     assert set(table.read()["site"]) == {"North"}
     assert table.notes == ["table.csv: skipped row 3, 5, 7, 9 and 2 more as a total."]
 
@@ -92,7 +92,7 @@ def test_counts_leave_out_every_total_among_their_locations(save):
 
 def test_a_title_with_an_expected_name_does_not_outrank_the_header(save):
     path = save("Site,North,Exported by,Ann\n\nclinic,n\nNorth,5\n")
-    assert Table(path, SLOTS).headers == ["clinic", "n"]
+    assert TableReader(path, SLOTS).headers == ["clinic", "n"]
 
 
 def test_an_accent_is_one_name_however_it_is_stored(save):
@@ -144,7 +144,7 @@ def test_a_damaged_row_is_named(save, rows, message):
 def test_rejects_take_rows_that_cannot_be_split_and_keep_their_neighbours(save):
     rejects = Rejects()
     content = ROWS.replace("South", 'a,"b\nc,2022-01-01,1,234\n{"x":1,"y":{"z":2},"w":3,"v":4}\nSouth') + "We"
-    frame = Table(save(content), VISITS).read(rejects=rejects)
+    frame = TableReader(save(content), VISITS).read(rejects=rejects)
     assert (frame.to_numpy().tolist(), frame.index.tolist()) == (EXPECTED, [2, 6])
     assert rejects.rows == {"cells that don't fit the header": [3, 4, 5, 7]}
 
@@ -298,7 +298,7 @@ def test_whatever_the_csv_module_writes_is_read_back(save, records, separator, d
 
 @given(st.lists(st.sampled_from([*',,"\n\n; \0*5.', "Total", "North", "2022-01-01", "3/4/22", "1.234"])))
 def test_any_jumble_is_read_or_refused_and_spares_the_rows_above(save, pieces):
-    table = Table(save(ROWS + "".join(pieces)), VISITS, ParseOptions(date_order="dmy", decimal="point"))
+    table = TableReader(save(ROWS + "".join(pieces)), VISITS, ParseOptions(date_order="dmy", decimal="point"))
     with suppress(InputError):
         table.read()
     assert table.read(rejects=Rejects()).to_numpy().tolist()[:2] == EXPECTED

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from longcast._core.errors import InputError
 from longcast._core.options import ParseOptions
-from longcast._core.tables import Column, Rejects, Schema, Table, read_table
+from longcast._core.tables import Column, Rejects, Schema, TableReader, read_table
 from longcast._core.tables.dates import parse_date
 from longcast._core.tables.numbers import parse_number
 from longcast.output.folder import write_csv
@@ -116,7 +116,7 @@ def test_a_raw_column_is_left_for_the_caller_to_check(tmp_path):
 
 def test_rejected_rows_are_counted_with_their_numbers(tmp_path):
     rejects = Rejects()
-    frame = Table(saved(tmp_path, CLEAN + "soon,a,1\n2022-04-01,,1\n"), SCHEMA).read(rejects=rejects)
+    frame = TableReader(saved(tmp_path, CLEAN + "soon,a,1\n2022-04-01,,1\n"), SCHEMA).read(rejects=rejects)
     assert content(frame) == EXPECTED
     assert rejects.rows == {"blank or unreadable date": [5], "blank or unreadable site": [6]}
 

@@ -10,11 +10,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from longcast._core.calendar import PERIODS_PER_YEAR
-from longcast._forecasting.blending import quantile_average
 from longcast._forecasting.history import History
 from longcast._forecasting.inputs.anomalies import ends_in_a_leap
 from longcast._forecasting.models.default.convolution import ELASTICITIES, ConvolutionFit, Draws, Pooled
 from longcast._forecasting.models.default.gaussian_process import Process, allot, fit, normalised
+from longcast._forecasting.models.ensemble import quantile_average
 
 EQUAL_LENDERS = 4  # the largest count alike, since one location's movement may be its own
 LARGEST_SHARE = 0.25  # of the sum; a larger location would mostly borrow from itself

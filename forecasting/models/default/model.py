@@ -12,7 +12,6 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from longcast._core.seeds import DEFAULT_SEED, generator
-from longcast._forecasting.blending import quantile_average
 from longcast._forecasting.history import History
 from longcast._forecasting.model import Model, Sample
 from longcast._forecasting.models.default.borrowing import Lender, summed_history
@@ -21,6 +20,7 @@ from longcast._forecasting.models.default.convolution import Draws, Pooled, coun
 from longcast._forecasting.models.default.gaussian_process import Posterior, fit, normalised
 from longcast._forecasting.models.default.observations import Observations
 from longcast._forecasting.models.default.tuning import TUNING, Tuning
+from longcast._forecasting.models.ensemble import quantile_average
 
 POOLED_LOCATIONS = 16  # the largest; more add time and little else
 

@@ -8,7 +8,7 @@ def damp_upper_tail(logs: np.ndarray, knee: np.ndarray | float, power: float = 0
     return np.minimum(logs, knee) + np.log1p(power * np.maximum(logs - knee, 0)) / power
 
 
-def bent_expm1(log_paths: np.ndarray, reference_level: np.ndarray | float) -> np.ndarray:
+def damped_expm1(log_paths: np.ndarray, reference_level: np.ndarray | float) -> np.ndarray:
     """Counts from log(1 + count), bent above `reference_level` (a count) and never negative."""
     return np.maximum(np.expm1(damp_upper_tail(log_paths, np.log1p(reference_level))), 0)
 

@@ -10,7 +10,7 @@ import pandas as pd
 from longcast._core.caller import option
 from longcast._core.errors import InputError, listing
 from longcast._core.options import CountsOptions
-from longcast._core.tables import Column, Schema, Table
+from longcast._core.tables import Column, Schema, TableReader
 from longcast._core.tables.reader import suppressed_column
 from longcast._core.tables.schema import header_key
 
@@ -32,7 +32,7 @@ class CountsFile:
         return LOCATION in self.rows
 
 
-def read_file(table: Table, series: Sequence[str], options: CountsOptions) -> CountsFile:
+def read_file(table: TableReader, series: Sequence[str], options: CountsOptions) -> CountsFile:
     location = (
         options.location if options.location and table.position(options.location) is not None else LOCATION
     )
@@ -60,7 +60,7 @@ def read_file(table: Table, series: Sequence[str], options: CountsOptions) -> Co
     return CountsFile(table.name, rows, series, notes)
 
 
-def _date_header(table: Table, series: Sequence[str], options: CountsOptions) -> str:
+def _date_header(table: TableReader, series: Sequence[str], options: CountsOptions) -> str:
     for name in filter(None, [options.date, DATE]):
         if table.position(name) is not None:
             return name

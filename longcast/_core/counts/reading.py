@@ -16,7 +16,7 @@ from longcast._core.counts.places import Places, match_places
 from longcast._core.counts.steps import row_frequency
 from longcast._core.errors import InputError, listing, suggestion
 from longcast._core.options import CountsOptions
-from longcast._core.tables import Column, Schema, Table, TableSource, matching_columns
+from longcast._core.tables import Column, Schema, TableReader, TableSource, matching_columns
 from longcast._core.tables.schema import header_key, plain_name
 
 MAX_CELLS = 50_000_000  # locations × days, weeks or months, per series
@@ -44,7 +44,7 @@ def read_counts(
         raise InputError("No counts were given. Name at least one table.")
     named = [options.target, options.driver or CASES, options.date or DATE, options.location or LOCATION]
     hints = Schema("counts", tuple(Column(name) for name in named))
-    tables = [Table(source, hints, options.parsing) for source in sources]
+    tables = [TableReader(source, hints, options.parsing) for source in sources]
     target, driver = _roles(tables, options, cases_alone)
     wanted = [*filter(None, [target, driver]), *_matching(tables, extra)]
     wanted = list({header_key(name): name for name in reversed(wanted)}.values())[::-1]
@@ -80,7 +80,7 @@ def _named(series: str, names: Iterable[str]) -> bool:
 
 
 def _roles(
-    tables: Sequence[Table], options: CountsOptions, cases_alone: bool
+    tables: Sequence[TableReader], options: CountsOptions, cases_alone: bool
 ) -> tuple[str | None, str | None]:
     headers = list(dict.fromkeys(header for table in tables for header in table.headers if header))
 
@@ -116,14 +116,14 @@ def _roles(
     )
 
 
-def _matching(tables: Sequence[Table], patterns: Iterable[str]) -> Iterator[str]:
+def _matching(tables: Sequence[TableReader], patterns: Iterable[str]) -> Iterator[str]:
     for pattern in patterns:
         headers = [header for table in tables for header in table.headers]
         found = sorted(map(plain_name, matching_columns(headers, pattern)))
         yield from found if "*" in pattern else [pattern][: len(found)]
 
 
-def _held(table: Table, wanted: Sequence[str]) -> list[str]:
+def _held(table: TableReader, wanted: Sequence[str]) -> list[str]:
     held = [name for name in wanted if table.position(name) is not None]
     if not held:
         raise InputError(

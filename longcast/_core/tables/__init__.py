@@ -3,7 +3,7 @@
 from longcast._core.tables.cells import ROW
 from longcast._core.tables.convert import Rejects
 from longcast._core.tables.frames import is_simulated, without_categories
-from longcast._core.tables.reader import Table, find_table, read_table
+from longcast._core.tables.reader import TableReader, find_table, read_table
 from longcast._core.tables.schema import SIMULATED, Column, Schema, matching_columns
 from longcast._core.tables.sources import TableSource
 
@@ -13,7 +13,7 @@ __all__ = [
     "Column",
     "Rejects",
     "Schema",
-    "Table",
+    "TableReader",
     "TableSource",
     "find_table",
     "is_simulated",

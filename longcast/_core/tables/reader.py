@@ -18,12 +18,12 @@ from longcast._core.tables.non_data import NonDataRows
 from longcast._core.tables.schema import Column, Schema, header_key, plain_name
 from longcast._core.tables.sources import SUFFIXES, TableSource, open_source
 
-__all__ = ["TYPES", "Rejects", "Table", "find_table", "read_table", "suppressed_column"]
+__all__ = ["TYPES", "Rejects", "TableReader", "find_table", "read_table", "suppressed_column"]
 
 MAX_ROWS = 100_000_000  # of a table that is held whole
 
 
-class Table:
+class TableReader:
     """An opened table. `read` gives all of it and `scan` a batch at a time; `notes` says what was skipped."""
 
     def __init__(self, source: TableSource, schema: Schema, parsing: ParseOptions | None = None) -> None:
@@ -177,7 +177,7 @@ def _faulty(faults: pa.ChunkedArray, dropped: np.ndarray, non_data: Sequence[np.
 
 def read_table(source: TableSource, schema: Schema, parsing: ParseOptions | None = None) -> pd.DataFrame:
     """Return the whole table, indexed by row number."""
-    return Table(source, schema, parsing).read()
+    return TableReader(source, schema, parsing).read()
 
 
 def find_table(folder: Path, name: str) -> Path | None:

@@ -10,7 +10,7 @@ from longcast._core.caller import option
 from longcast._core.errors import InputError
 from longcast._core.seeds import generator
 from longcast.pipeline.run import ForecastRun
-from longcast.planning.shares import WINDOW, dealt, share_paths
+from longcast.planning.shares import WINDOW, multinomial_split, share_paths
 
 
 class DailyPaths:
@@ -38,4 +38,4 @@ class DailyPaths:
         """Draw × day."""
         weeks, random = self.forecast.by_location[location], generator(self.seed, "days", location)
         shares = share_paths(self.past[location].reshape(-1, 7), weeks.shape[1], len(weeks), random)
-        return dealt(weeks, shares, random).reshape(len(weeks), -1)
+        return multinomial_split(weeks, shares, random).reshape(len(weeks), -1)

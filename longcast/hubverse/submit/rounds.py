@@ -11,6 +11,7 @@ import pandas as pd
 from longcast._core import calendar
 from longcast._core.caller import option
 from longcast._core.errors import InputError, listing, suggestion
+from longcast._core.names import names_a_rate, names_a_running_total, says
 from longcast.hubverse.submit.config import OWN_COLUMN, ModelTask, Round, Target, Tasks
 from longcast.options.forecast import ForecastOptions
 from longcast.pipeline.run import ForecastRun
@@ -18,7 +19,6 @@ from longcast.pipeline.run import ForecastRun
 REFERENCE_COLUMNS = ("reference_date", "origin_date", "forecast_date")
 END_COLUMNS = ("target_end_date", "target_date")
 HORIZON = "horizon"
-_NOT_A_NEW_COUNT = r"(?i)\bcum|\brate|percent|proportion|\bprop\b|per ?100|peak|%"
 
 
 @dataclass(frozen=True)
@@ -133,7 +133,7 @@ def _check_target(target: Target, options: ForecastOptions) -> None:
     if column not in (None, options.target):
         raise InputError(f"{place} is of '{column}', not '{options.target}'. Choose another folder.")
     words = f"{target.target_id} {target.target_name} {target.target_units}".replace("_", " ")
-    if column is None and re.search(_NOT_A_NEW_COUNT, words):
+    if column is None and (names_a_rate(words) or names_a_running_total(words) or says(words, "peak")):
         raise InputError(
             f"{place} is not a count of new events, which is what Longcast forecasts. Choose another."
         )

@@ -1,7 +1,7 @@
 """The forecast report's section on severity. It shows aggregates only."""
 
 from longcast._core.calendar import day_label
-from longcast._core.severity import FEWEST_PEOPLE, SeverityShare
+from longcast._core.severity import MIN_PEOPLE, SeverityShare
 from longcast.reports.formatting import counted, percent, whole
 from longcast.reports.page import Block, Fact, Facts, Section
 
@@ -16,7 +16,7 @@ def severity_section(share: SeverityShare) -> Section:
             "because they rest on data from after the date of this forecast."
         )
     if share.share is None or share.lower_90 is None or share.upper_90 is None:
-        too_few = f"No share is given: fewer than {FEWEST_PEOPLE} people had been scored."
+        too_few = f"No share is given: fewer than {MIN_PEOPLE} people had been scored."
         return Section(TITLE, [too_few, *left_out])
     facts = [
         Fact(percent(share.share), f"expected to score {share.threshold:g} or more"),

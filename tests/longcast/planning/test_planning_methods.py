@@ -8,7 +8,7 @@ from longcast._core.delay import Delay
 from longcast.planning.areas import Area, rolled_up
 from longcast.planning.capacity import Queue, referrals, slots_to_clear, waiting_lists
 from longcast.planning.caseload import Caseload, Remaining
-from longcast.planning.shares import dealt, share_paths
+from longcast.planning.shares import multinomial_split, share_paths
 from longcast.planning.strata import from_cases, from_target
 from longcast.planning.tables import Curve, Halving
 
@@ -92,7 +92,7 @@ def test_parts_add_up_and_their_ranges_hold_the_truth(size, walk):
     for _ in range(80):
         weights = np.array([6, 3, 1]) * np.exp(random.normal(0, walk, (30, 3)).cumsum(axis=0))
         counts = random.multinomial(size, weights / weights.sum(axis=1, keepdims=True)).astype(float)
-        parts = dealt(np.full((300, 6), size), share_paths(counts[:24], 6, 300, random), random)
+        parts = multinomial_split(np.full((300, 6), size), share_paths(counts[:24], 6, 300, random), random)
         assert (parts.sum(axis=2) == size).all()
         lower, upper = np.quantile(parts.sum(axis=1), [0.05, 0.95], axis=0)
         inside.append((lower <= counts[24:].sum(axis=0)) & (counts[24:].sum(axis=0) <= upper))

@@ -1,1 +1,0 @@
-"""One module per command. Each imports its work lazily, so that `--help` stays quick."""
