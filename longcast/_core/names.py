@@ -5,6 +5,8 @@ import re
 # As a pattern that both Python and Arrow read.
 TOTAL = r"(?i)^((grand |sub-?)?totals?|sum|gesamt|summe|overall):?$"
 
+MONTHS = "january february march april may june july august september october november december".split()  # noqa: SIM905
+
 _RATE = (
     r"rates?|prop(ortion)?|pct|perc(ent(age)?)?|%|positivity|prevalence|per ?(\d+k?|million)"
     r"|waste ?water|concentration"
@@ -36,3 +38,11 @@ def names_a_running_total(name: str) -> bool:
 def names_a_total(name: str) -> bool:
     """Return whether a row with this name, and no more, stands for all the others."""
     return name.strip().casefold() == "all" or bool(re.match(TOTAL, name.strip()))
+
+
+def month_number(text: str) -> int | None:
+    """Return the month that '4', '04', 'Apr' or 'April' names."""
+    word = text.strip().rstrip(".").casefold()
+    if word.isdecimal():
+        return int(word) if 1 <= int(word) <= 12 else None
+    return next((i + 1 for i, name in enumerate(MONTHS) if len(word) > 2 and name.startswith(word)), None)

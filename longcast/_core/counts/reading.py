@@ -15,6 +15,7 @@ from longcast._core.counts.files import DATE, LOCATION, RELEASE, CountsFile, che
 from longcast._core.counts.places import Places, match_places
 from longcast._core.counts.steps import row_frequency
 from longcast._core.errors import InputError, listing, suggestion
+from longcast._core.notices import Notices
 from longcast._core.options import CountsOptions
 from longcast._core.tables import Column, Schema, TableReader, TableSource, matching_columns
 from longcast._core.tables.schema import header_key, plain_name
@@ -42,11 +43,16 @@ def read_counts(
     """
     if not sources:
         raise InputError("No counts were given. Name at least one table.")
-    named = [options.target, options.driver or CASES, options.date or DATE, options.location or LOCATION]
+    named = [
+        options.target,
+        *(options.drivers or [CASES]),
+        options.date or DATE,
+        options.location or LOCATION,
+    ]
     hints = Schema("counts", tuple(Column(name) for name in named))
     tables = [TableReader(source, hints, options.parsing) for source in sources]
     target, driver = _roles(tables, options, cases_alone)
-    wanted = [*filter(None, [target, driver]), *_matching(tables, extra)]
+    wanted = [*filter(None, [target, driver]), *options.drivers, *_matching(tables, extra)]
     wanted = list({header_key(name): name for name in reversed(wanted)}.values())[::-1]
     files = [read_file(table, _held(table, wanted), options) for table in tables]
     if target and not any(target in file.series and file.rows[target].notna().any() for file in files):
@@ -72,7 +78,15 @@ def read_counts(
     own_weeks = [f.steps.freqstr for f in feeds if f.series == lead and f.steps.freqstr.startswith("W")]
     frequency = own_weeks[0] if own_weeks and options.period == "week" else calendar.frequency(options.period)
     simulated = any(table.position(SIMULATED_DATA) is not None for table in tables)
-    return Archive(feeds, places.names or (ALL,), frequency, target, driver, notes, simulated)
+    return Archive(
+        feeds=feeds,
+        locations=places.names or (ALL,),
+        frequency=frequency,
+        target=target,
+        driver=driver,
+        notices=Notices().note(*notes),
+        simulated=simulated,
+    )
 
 
 def _named(series: str, names: Iterable[str]) -> bool:
@@ -90,9 +104,9 @@ def _roles(
             f"{listing(headers, 12)}.{suggestion(name, headers)} {remedy}"
         )
 
-    driver = None if options.driver == "none" else options.driver
+    driver = next(iter(options.drivers), None)
     for key in ("date", "location", "driver", "rate", "cumulative", "new_counts"):
-        value = driver if key == "driver" else getattr(options, key)
+        value = options.drivers if key == "driver" else getattr(options, key)
         for name in [value] if isinstance(value, str) else value or ():
             if not _named(name, headers):
                 raise missing(name, f"Correct {option(key)}.")
@@ -101,10 +115,6 @@ def _roles(
     if driver and _named(driver, [options.target]):
         raise InputError(
             f"'{driver}' can't be both {option('target')} and {option('driver')}. Leave out {option('driver')}."
-        )
-    if _named(options.target, options.rate):
-        raise InputError(
-            f"The target '{options.target}' must be a count, not a {option('rate')}. Forecast its count."
         )
     if _named(options.target, headers):
         return options.target, driver
