@@ -15,6 +15,7 @@ from longcast._core.counts.files import DATE, LOCATION, RELEASE, CountsFile, che
 from longcast._core.counts.places import Places, match_places
 from longcast._core.counts.steps import row_frequency
 from longcast._core.errors import InputError, listing, suggestion
+from longcast._core.names import names_a_rate
 from longcast._core.notices import Notices
 from longcast._core.options import CountsOptions
 from longcast._core.tables import Column, Schema, TableReader, TableSource, matching_columns
@@ -54,6 +55,9 @@ def read_counts(
     target, driver = _roles(tables, options, cases_alone)
     wanted = [*filter(None, [target, driver]), *options.drivers, *_matching(tables, extra)]
     wanted = list({header_key(name): name for name in reversed(wanted)}.values())[::-1]
+    declared = (*options.cumulative, *options.new_counts)
+    rates = [name for name in wanted if names_a_rate(name) and not _named(name, declared)]
+    options = replace(options, rate=(*options.rate, *rates))
     files = [read_file(table, _held(table, wanted), options) for table in tables]
     if target and not any(target in file.series and file.rows[target].notna().any() for file in files):
         if not (cases_alone and driver):
