@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, Annotated, Any, TypeAlias, Union
 
 from longcast._core.caller import option
 from longcast._core.errors import InputError
-from longcast._core.names import names_a_rate
 from longcast._core.options import MAIN, CountsOptions, Option
 from longcast.options.common import (
     ClusterOptions,
@@ -80,10 +79,3 @@ class ModellingOptions(ClusterOptions, SeedOption, CountsOptions, Options):
         return self.label or (
             "new diagnoses" if self.target == CountsOptions.target else in_words(self.target)
         )
-
-    @property
-    def evident_rate(self) -> str | None:
-        """The driver, if its name shows that it can't be summed and no option says what it is."""
-        said = {name.casefold() for name in (*self.rate, *self.cumulative, *self.new_counts)}
-        driver = self.driver or ""
-        return driver if names_a_rate(driver) and driver.casefold() not in said else None

@@ -58,8 +58,6 @@ def read_task_and_extras(
     if risk:
         extra += [f"{CASES}.{factor}.*" for factor in risk.rows.columns]
     has_level = any(source is not None for source in (options.share, delay, risk))
-    if rate := options.evident_rate:
-        options = replace(options, rate=(*options.rate, rate))
     whole = read_counts(as_tuple(options.counts), options, [*extra, *extras], cases_alone=has_level)
     found = set(matching_columns(whole.series, *extras)) - {whole.target, whole.driver}
     apart = found - set(matching_columns(found, *extra))

@@ -80,8 +80,3 @@ def _driver_notes(run: ForecastRun) -> Iterator[str]:
             f"There is no column {CASES}, so the forecast rests on the history of {run.noun} alone. If "
             f"another column leads them, such as cases or admissions, name it with {option('driver')}."
         )
-    if rate := options.evident_rate:
-        yield (
-            f"By its name, {rate} is a rate, so it is averaged over each {run.period}. If it is a count, "
-            f"name it with {option('new_counts')}."
-        )
