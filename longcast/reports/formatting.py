@@ -2,6 +2,9 @@
 
 import math
 
+import pandas as pd
+
+from longcast._core import calendar
 from longcast._core.errors import counted as counted
 
 UNKNOWN = "–"
@@ -30,14 +33,34 @@ def percent(share: float, decimals: int | None = None) -> str:
     return f"{fixed(100 * share, decimals)}%"
 
 
-def rounded(value: float, interval_width: float) -> str:
-    """Round `value` to the digits that its interval supports, and never fewer than two."""
-    if not math.isfinite(value):
-        return UNKNOWN
+def rounded(value: float, interval_width: float, decimals: int = 0) -> str:
+    """Round a count to the digits that its interval supports, and never fewer than two; a rate to `decimals`."""
+    if decimals or not math.isfinite(value):
+        return fixed(value, decimals)
     place = math.floor(math.log10(max(1.0, min(interval_width, abs(value)) / 10)))
     return whole(round(value, -place))
 
 
-def rounded_range(lower: float, upper: float, width: float | None = None) -> str:
+def rounded_range(lower: float, upper: float, width: float | None = None, decimals: int = 0) -> str:
     width = upper - lower if width is None else width
-    return f"{rounded(lower, width)} to {rounded(upper, width)}"
+    return f"{rounded(lower, width, decimals)} to {rounded(upper, width, decimals)}"
+
+
+def as_number(shown: str) -> float:
+    """Read a figure back, so that what is worked out from it agrees with what the reader sees."""
+    return float(shown.replace(",", "").replace("−", "-"))
+
+
+def change(new: float, old: float) -> str:
+    """Show the change from `old` to `new` as '+12%'."""
+    if not (old and math.isfinite(new / old)):
+        return UNKNOWN
+    points = round(100 * (new / old - 1))
+    return f"{'+' if points > 0 else ''}{whole(points).replace('-', '−')}%"
+
+
+def short_labels(periods: pd.PeriodIndex) -> list[str]:
+    """Name each period as 'Jul 2022', or as '9 Jul 2022' for the week that ends then."""
+    is_month = calendar.period_name(periods) == "month"
+    days = calendar.last_days(periods).tolist()
+    return [f"{day:%b %Y}" if is_month else f"{day.day} {day:%b %Y}" for day in days]

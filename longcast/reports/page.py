@@ -4,11 +4,19 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache
 from importlib.metadata import version
+from itertools import zip_longest
 from pathlib import Path
 
 import jinja2
 
 from longcast.reports.charts import Chart
+from longcast.reports.plots import Plot
+from longcast.reports.svg import svg
+
+# Pixels in the widest of the usual fonts: of a character, of a cell's padding, and of each screen's table.
+CHARACTER_WIDTH, CELL_PADDING = 8.2, 7
+TABLE_WIDTHS = {"over-desk": 820, "over-tablet": 520, "over-phone": 362}
+LABEL_CHARACTERS = 10  # a longer word in a label may break
 
 
 @dataclass(frozen=True)
@@ -20,6 +28,32 @@ class Table:
     caption: str = ""
     labels: int = 1
     strong: Sequence[int] = ()  # rows that stand out, such as a total
+    order: str = ""  # how the rows are sorted, such as "Largest first", unless that is by date
+    shades: Sequence[Sequence[float]] = ()  # by row, from 0 to 1: the colour of the first figures
+
+    @property
+    def footnote(self) -> str:
+        return f"{self.order}. {self.caption}".strip() if self.order and len(self.rows) > 1 else self.caption
+
+    @property
+    def shaded_columns(self) -> range:
+        return range(self.labels, self.labels + (len(self.shades[0]) if self.shades else 0))
+
+    @property
+    def overflow(self) -> str:
+        """The style class for the screens that are too narrow for the table, even with its cells wrapped."""
+        width = 0.0
+        for i, (header, *cells) in enumerate(zip_longest(self.headers, *self.rows, fillvalue="")):
+            longest = max(map(len, " ".join(cells).split()), default=0)
+            in_header = 0.9 * max(map(len, header.split()), default=0)
+            characters = LABEL_CHARACTERS if i < self.labels else max(longest + 0.5, in_header)
+            width += CHARACTER_WIDTH * characters + (0 if i in self.shaded_columns else CELL_PADDING)
+        return next((name for name, room in TABLE_WIDTHS.items() if width > room), "")
+
+
+def values_table(plot: Plot) -> Table:
+    rows = zip(plot.labels, *plot.texts.values(), strict=True)
+    return Table([plot.axis_header, *plot.texts], [row for row in rows if any(row[1:])])
 
 
 @dataclass(frozen=True)
@@ -48,22 +82,8 @@ class Highlighted:
 
 
 @dataclass(frozen=True)
-class Sparkline:
-    """A small chart: SVG point lists in a box 200 wide and 70 high."""
-
-    title: str
-    subtitle: str
-    history: Sequence[str]
-    median: str
-    band: str
-    top: str
-    start: str
-    end: str
-
-
-@dataclass(frozen=True)
-class Sparklines:
-    lines: Sequence[Sparkline]
+class Links:
+    items: Sequence[tuple[str, str]]  # each one's text and address
 
 
 @dataclass(frozen=True)
@@ -75,13 +95,14 @@ class Folded:
 
 
 # A plain string is a paragraph.
-Block = str | Table | Chart | Facts | Bullets | Highlighted | Sparklines | Folded
+Block = str | Table | Plot | Chart | Facts | Bullets | Highlighted | Links | Folded
 
 
 @dataclass(frozen=True)
 class Section:
     title: str
     blocks: Sequence[Block]
+    place: str = ""  # the place or region that it is about; its name links here from the contents and tables
 
 
 @dataclass(frozen=True)
@@ -91,15 +112,19 @@ class Report:
     sections: Sequence[Section]
     standfirst: str = ""
     banners: Sequence[str] = ()  # what a reader must know before trusting the numbers
+    brief: Sequence[
+        Section
+    ] = ()  # page one, which prints on a sheet of its own and is followed by the contents
 
     def blocks(self) -> Iterator[tuple[Section, Block]]:
-        for section in self.sections:
+        for section in (*self.brief, *self.sections):
             for block in section.blocks:
                 for inner in block.blocks if isinstance(block, Folded) else [block]:
                     yield section, inner
 
     def html(self) -> str:
-        return _template().render(report=self, version=version("longcast"))
+        anchors = {section.place: f"#s{i}" for i, section in enumerate(self.sections, 1) if section.place}
+        return _template().render(report=self, anchors=anchors, version=version("longcast"))
 
     def write(self, path: Path) -> None:
         path.write_text(self.html(), encoding="utf-8")
@@ -114,5 +139,5 @@ def _template() -> jinja2.Template:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters["kind"] = lambda block: type(block).__name__
+    environment.filters.update(kind=lambda block: type(block).__name__, svg=svg, values_table=values_table)
     return environment.get_template("page.html")

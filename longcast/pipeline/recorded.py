@@ -1,0 +1,110 @@
+"""The target's past as it may be shown: each figure with bounds, which differ where it is not exact.
+
+A suppressed cell is known only within its bounds. A small count from records is masked to the same form, and
+enters every sum in that form, so that no total gives it back.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from longcast._core.masking import SMALL, is_small
+from longcast.pipeline.run import ForecastRun
+
+MIN_SHARE_KNOWN = 0.95  # of a sum's usual size, or it would pass for a dip
+
+
+class Bounded(NamedTuple):
+    """Figures with their bounds: arrays of one shape, with NaN for unknown."""
+
+    value: np.ndarray
+    lower: np.ndarray
+    upper: np.ndarray
+
+
+def _bounded(parts: np.ndarray) -> Bounded:
+    """Add the masked counts to the others. Their sum is given to within `SMALL`, so each could be any small count."""
+    value, lower, upper, masked_sum, masked_cells = parts
+    least = masked_cells + np.maximum(masked_sum - masked_cells, 0) // SMALL * SMALL
+    most = least + (SMALL - 1) * (masked_cells > 0)
+    return Bounded(value + (least + most) // 2, lower + least, upper + most)
+
+
+@dataclass(frozen=True)
+class Recorded:
+    periods: pd.PeriodIndex
+    locations: pd.Index
+    parts: np.ndarray  # part (as `_bounded` takes them) × period × location; all but NaN add up
+    has_opened: np.ndarray  # period × location; before its first count, a location adds nothing to a sum
+
+    @classmethod
+    def of(cls, run: ForecastRun, complete: bool = False) -> "Recorded":
+        """The counts as reported or, if `complete`, with late reports added and without those set aside."""
+        values = run.observed
+        if complete:
+            horizon = run.panel.horizon
+            behind = pd.Series({one.location: one.horizon - horizon for one in run.panel.histories})
+            values = values.mask(np.arange(len(values))[::-1, None] < behind[values.columns].to_numpy())
+        return cls.from_frames(values, values, values, getattr(run, "from_records", False))
+
+    @classmethod
+    def from_frames(
+        cls, values: pd.DataFrame, lower: pd.DataFrame, upper: pd.DataFrame, mask: bool
+    ) -> "Recorded":
+        """Each frame is period × location. With `mask`, small counts are masked."""
+        figures = np.array([values, lower, upper], float)
+        small = is_small(figures[0]) & mask
+        parts = np.array([*np.where(small, 0, figures), np.where(small, figures[0], 0), small])
+        known = np.isfinite(figures[0])
+        has_opened = np.logical_or.accumulate(known, axis=0) | ~known.any(axis=0)
+        return cls(values.index, values.columns, np.where(has_opened, parts, 0), has_opened)
+
+    @cached_property
+    def cells(self) -> Bounded:
+        """Period × location, and 0 before a location's first count."""
+        return _bounded(self.parts)
+
+    @cached_property
+    def exact(self) -> pd.DataFrame:
+        """Period × location, and NaN wherever the count is unknown, suppressed or masked."""
+        value, lower, upper = self.cells
+        return pd.DataFrame(
+            np.where((lower == upper) & self.has_opened, value, np.nan), self.periods, self.locations
+        )
+
+    def columns(self, members: Sequence[str]) -> list[int]:
+        return [self.locations.get_loc(member) for member in members]
+
+    def by_period(self, members: Sequence[str]) -> Bounded:
+        """Sum over locations. A period that lacks a few small ones has no upper bound."""
+        columns = self.columns(members)
+        parts = self.parts[:, :, columns]
+        is_open, known = self.has_opened[:, columns], np.isfinite(parts[0])
+        sizes = np.nansum(parts[0] + parts[3], axis=0) / np.maximum((known & is_open).sum(axis=0), 1) + 1e-9
+        is_whole = is_open.any(axis=1) & ((known & is_open) @ sizes >= MIN_SHARE_KNOWN * (is_open @ sizes))
+        value, lower, upper = _bounded(np.where(is_whole, np.nansum(parts, axis=2), np.nan))
+        return Bounded(value, lower, np.where(known.all(axis=1) | ~is_whole, upper, np.inf))
+
+    def _over(self, periods: pd.PeriodIndex) -> tuple[np.ndarray, np.ndarray]:
+        """Return the parts summed over these periods, by location, and whether each had opened by the first."""
+        rows = periods.asi8 - self.periods.asi8[:1].sum()
+        if not len(rows) or rows.min() < 0 or rows.max() >= len(self.periods):
+            return np.full(self.parts.shape[::2], np.nan if len(rows) else 0), np.ones(
+                len(self.locations), bool
+            )
+        return self.parts[:, rows].sum(axis=1), self.has_opened[rows.min()]
+
+    def totals(self, periods: pd.PeriodIndex) -> Bounded:
+        """Sum over periods, by location. Unknown if any of them is, or if no location had counts by the first."""
+        parts, had_opened = self._over(periods)
+        return _bounded(parts if had_opened.any() else parts * np.nan)
+
+    def total(self, members: Sequence[str], periods: pd.PeriodIndex) -> Bounded:
+        """Sum over both locations and periods."""
+        parts, had_opened = self._over(periods)
+        summed = parts[:, self.columns(members)].sum(axis=1)
+        return _bounded(summed if had_opened.any() else summed * np.nan)
