@@ -6,7 +6,8 @@ from longcast.api.forecast_result import ForecastResult
 from longcast.api.signature import takes
 from longcast.hubverse.submit.submission import prepare_submission
 from longcast.options.forecast import ForecastOptions
-from longcast.pipeline.load import cut_at_as_of, mark_simulated, models_from, read_task_and_extras
+from longcast.pipeline.choose_models import models_from
+from longcast.pipeline.load import cut_at_as_of, mark_simulated, read_task_and_extras
 from longcast.pipeline.run import PastCheck, run_forecast
 from longcast.pipeline.warnings import forecast_notices
 from longcast.planning.inputs import read_planning_inputs

@@ -4,9 +4,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Annotated, ClassVar, Literal
 
-from longcast._core.options import MAIN, Option
+from longcast._core.options import Option
 from longcast.options.common import AnnounceHook, DateInput, Options, PathLike, SeedOption, TableInput
 from longcast.options.modelling import ModellingOptions
+from longcast.options.report import ReportOptions
 
 MAX_PEOPLE = 10**9
 USUAL_WEARERS = 300
@@ -64,12 +65,9 @@ class ScenarioOptions:
 
 
 @dataclass(frozen=True, kw_only=True)
-class RegionOptions:
-    heading: ClassVar[str] = "Regions and strata"
+class StrataOptions:
+    heading: ClassVar[str] = "Strata"
 
-    hierarchy: Annotated[TableInput | None, Option("Each location's region, nation and so on.", "FILE")] = (
-        None
-    )
     strata: Annotated[Sequence[str], Option("Break down by this factor only, or 'none'.", "NAME")] = ()
 
 
@@ -91,7 +89,13 @@ class HubOptions:
 
 @dataclass(frozen=True, kw_only=True)
 class ForecastOptions(
-    HubOptions, RegionOptions, ScenarioOptions, CaseloadOptions, CapacityOptions, ModellingOptions
+    HubOptions,
+    StrataOptions,
+    ScenarioOptions,
+    CaseloadOptions,
+    CapacityOptions,
+    ReportOptions,
+    ModellingOptions,
 ):
     """Forecast the next six months from counts, with a report."""
 
@@ -105,9 +109,6 @@ class ForecastOptions(
             "Predicted scores from `longcast severity predict`.", "FILE", heading=ModellingOptions.heading
         ),
     ] = None
-    figures: Annotated[bool, Option("Also write the report's figures as PNG, for slides.", heading=MAIN)] = (
-        False
-    )
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -104,7 +104,9 @@ def strata_columns(options: ForecastOptions) -> list[str]:
     """Patterns for the columns that a breakdown may use."""
     if "none" in options.strata:
         return []
-    by_cases = options.driver in (None, CASES) and options.target == ForecastOptions.target
+    by_cases = (
+        options.driver is None or CASES in options.drivers
+    ) and options.target == ForecastOptions.target
     return [f"{options.target}.*", *([f"{CASES}.*.*"] if by_cases and options.delay is not None else [])]
 
 
