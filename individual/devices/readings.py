@@ -5,7 +5,7 @@ import zlib
 from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path
-from typing import Literal
+from typing import Literal, get_args
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError, available_timezones
 
 import numpy as np
@@ -13,6 +13,7 @@ import pandas as pd
 import pyarrow as pa
 from numpy.typing import ArrayLike
 
+from longcast._core import schemas
 from longcast._core.caller import option
 from longcast._core.errors import InputError, suggestion
 from longcast._core.options import ParseOptions
@@ -26,16 +27,8 @@ Kind = Literal[
     "heart_rate", "steps", "asleep", "day_steps", "resting_hr", "sleep_minutes", "hrv", "breathing_rate"
 ]
 
-# Outside these, a value is a fault or a device's mark for "no reading".
 PLAUSIBLE: dict[Kind, tuple[float, float]] = {
-    "heart_rate": (20, 300),
-    "steps": (0, 250_000),
-    "asleep": (1, 1),
-    "day_steps": (0, 250_000),
-    "resting_hr": (20, 200),
-    "sleep_minutes": (1, 1_440),
-    "hrv": (1, 1_000),
-    "breathing_rate": (2, 80),
+    kind: schemas.PLAUSIBLE.get(kind.removeprefix("day_"), (1, 1)) for kind in get_args(Kind)
 }
 
 RECORD = np.dtype(

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from longcast._core.schemas import PLAUSIBLE
 from longcast._individual.choices import WindowRule
 from longcast._individual.study import Readings
 
@@ -13,7 +14,6 @@ POINTS = DAYS * PER_DAY
 EDGE_DAYS = 3  # each end of a window needs a reading this near, or it would be filled with a flat line
 LATEST_END_DAYS = 124 * 7  # after the infection
 REST = np.timedelta64(30, "m")
-PLAUSIBLE_BPM = (20, 250)
 MAX_STEPS_A_MINUTE = 300
 # Many exports have no rows for zero steps, so a day without any may have been spent in bed.
 MAX_BED_DAYS_RUNNING, MAX_BED_DAYS = 3, 7
@@ -34,7 +34,8 @@ class HeartRateWindow:
 
 def resting(heart: Readings, steps: Readings | None) -> Readings:
     """The plausible readings with no step in the 30 minutes up to them."""
-    kept = (heart.values >= PLAUSIBLE_BPM[0]) & (heart.values <= PLAUSIBLE_BPM[1])
+    lowest, highest = PLAUSIBLE["heart_rate"]
+    kept = (heart.values >= lowest) & (heart.values <= highest)
     if steps is not None:
         moved = steps.times[steps.values > 0]
         kept &= np.searchsorted(moved, heart.times, "right") == np.searchsorted(moved, heart.times - REST)

@@ -15,15 +15,6 @@ from longcast._individual.severity.surveys import read_surveys
 from longcast._individual.severity.visits import KEY, describe, symptoms_at
 from longcast._individual.study import Study
 
-# Devices write 0 for a day on which they were not worn.
-PLAUSIBLE = {
-    "resting_hr": (25, 220),
-    "steps": (1, 150_000),
-    "sleep_minutes": (1, 1440),
-    "hrv": (1, 500),
-    "breathing_rate": (4, 60),
-}
-
 
 def read_visits(study: Study, index: Index, history: Mapping[str, Kind]) -> tuple[pd.DataFrame, list[str]]:
     """The described visits, and everyone in the study, with a scored visit or without."""
@@ -104,8 +95,9 @@ def _daily(study: Study) -> pd.DataFrame:
         study.notices.note("There is no daily table, so no wearable data are used.")
         return pd.DataFrame({"person_id": pd.Series(dtype=object), "date": pd.Series(dtype="datetime64[ns]")})
     daily = _one_a_day(study, schemas.DAILY)
-    for name in daily.columns.intersection(list(PLAUSIBLE)):
-        lowest, highest = PLAUSIBLE[name]
+    for name in daily.columns.intersection(schemas.DAILY_MEASURES):
+        lowest, highest = schemas.PLAUSIBLE[name]
+        lowest = max(lowest, 1)  # devices write 0 steps for a day on which they were not worn
         if (bad := (daily[name] < lowest) | (daily[name] > highest)).any():
             study.notices.note(
                 f"daily: {bad.sum():,} values of {name} outside {lowest}–{highest:,} are unused."

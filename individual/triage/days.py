@@ -9,8 +9,8 @@ import pyarrow.compute as pc
 
 from longcast._core import schemas
 from longcast._core.errors import InputError
+from longcast._core.schemas import PLAUSIBLE
 from longcast._core.tables import ROW, Column, Schema
-from longcast._individual.devices.readings import PLAUSIBLE
 from longcast._individual.study import Readings, Study
 from longcast._individual.triage.settings import HISTORY_DAYS
 
@@ -19,7 +19,7 @@ MIN_NIGHT_READINGS = {"fitbit": 2_630, "garmin": 1_389, "apple": 19}
 
 DEVICES = Schema("devices", (schemas.PERSON_ID, Column("device", blanks=True)))
 _DAILY = Schema("daily", schemas.DAILY.columns[:4])
-_RANGES = np.array([PLAUSIBLE["resting_hr"], PLAUSIBLE["day_steps"]]).T
+_RANGES = np.array([PLAUSIBLE["resting_hr"], PLAUSIBLE["steps"]]).T
 _KEYS_PER_PERSON = 1 << 20
 _DAY_ZERO = 1 << 19
 

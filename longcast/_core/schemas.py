@@ -24,6 +24,15 @@ DAILY = Schema(
     "daily",
     (PERSON_ID, Column("date", "date"), *(Column(name, "number", optional=True) for name in DAILY_MEASURES)),
 )
+# Outside these, a value is a fault or a device's mark for "no reading", such as a heart rate of 255.
+PLAUSIBLE = {
+    "heart_rate": (20, 250),
+    "resting_hr": (20, 200),
+    "steps": (0, 250_000),
+    "sleep_minutes": (1, 1_440),
+    "hrv": (1, 1_000),
+    "breathing_rate": (2, 80),
+}
 TESTS = Schema("tests", (PERSON_ID, Column("test_date", "date"), Column("result", "flag")), others=True)
 VISITS = Schema(
     "visits", (PERSON_ID, Column("date", "date"), Column("pasc_score", "number", optional=True)), others=True

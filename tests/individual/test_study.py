@@ -2,10 +2,15 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from longcast import wearables
 from longcast._core import schemas
 from longcast._core.errors import InputError
 from longcast._individual import study as study_module
-from longcast._individual.study import Study
+from longcast._individual.risk.windows import resting
+from longcast._individual.severity.index import INDEXES
+from longcast._individual.severity.tables import read_visits
+from longcast._individual.study import Readings, Study
+from longcast._individual.triage.days import nightly, reported_days
 
 
 def test_readings_match_a_plain_filter_whatever_the_row_order(tmp_path, monkeypatch):
@@ -48,3 +53,20 @@ def test_a_summer_at_an_offset_of_zero_is_refused_as_utc():
     rates = pd.DataFrame({"person_id": ["a"], "time": "2022-07-01 09:00:00+00:00", "bpm": 60})
     with pytest.raises(InputError, match="column 'time': the times are in UTC"):
         list(Study({"heart_rate": rates}).readings([schemas.HEART_RATE], ["a"]))
+
+
+def test_every_command_takes_the_same_readings_for_possible(tmp_path):
+    times = pd.date_range("2022-01-01", periods=4, freq="min")
+    heart = Readings(times.to_numpy("datetime64[ms]"), np.array([19.0, 20, 250, 255]))
+    pd.DataFrame({"datetime": times, "heartrate": heart.values}).to_csv(tmp_path / "hr.csv", index=False)
+    assert list(wearables(tmp_path, person="p").heart_rate["bpm"]) == [20, 250]
+    assert list(resting(heart, None).values) == [20, 250]
+    assert nightly(heart, Readings(heart.times[:0], heart.values[:0]), 1)[1][0, 0] == 135
+
+    days = pd.date_range("2022-01-01", periods=8)
+    daily = pd.DataFrame({"person_id": "p", "date": days, "resting_hr": [22] * 7 + [210]})
+    study = Study(
+        {"daily": daily, "visits": pd.DataFrame({"person_id": ["p"], "date": "2022-01-09", "pasc_score": 1})}
+    )
+    assert read_visits(study, INDEXES[2023], {})[0]["resting_hr"].tolist() == [22]
+    assert np.nanmax(reported_days(study, *days.to_numpy("datetime64[D]")[[0, -1]]).values) == 22
