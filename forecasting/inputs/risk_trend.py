@@ -106,7 +106,9 @@ def _trend(rows: pd.DataFrame, length: int, per_year: int, random: np.random.Gen
     # A mean near zero would blow up every ratio to it.
     overall = max(np.average(means, weights=1 / variances), rows["risk"].mean() / 2, 1e-6)
     ratios = _sample_ratios(seen, means / overall - 1, variances / overall**2, length, per_year, random)
-    return RiskTrend(people, mean_risk, overall * ratios)
+    samples = overall * ratios
+    samples.flags.writeable = False
+    return RiskTrend(people, mean_risk, samples)
 
 
 def _sample_ratios(

@@ -79,3 +79,13 @@ class ModellingOptions(ClusterOptions, SeedOption, CountsOptions, Options):
         return self.label or (
             "new diagnoses" if self.target == CountsOptions.target else in_words(self.target)
         )
+
+    def noun_of(self, column: str) -> str:
+        """Return what reports call a series."""
+        return (
+            self.noun
+            if column == self.target
+            else "COVID-19 cases"
+            if column == "covid_cases"
+            else in_words(column)
+        )

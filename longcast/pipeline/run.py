@@ -10,15 +10,15 @@ import pandas as pd
 
 from longcast._core import calendar
 from longcast._core.caller import option
-from longcast._core.counts import CASES
+from longcast._core.counts.archive import Kind
 from longcast._core.errors import InputError
 from longcast._forecasting.evaluation.track_record import TrackRecord, track_record
 from longcast._forecasting.forecast import Failure, Forecast, run_model
+from longcast._forecasting.inputs.completion import completed_draws, nowcast_table
 from longcast._forecasting.inputs.task import Panel, Task
 from longcast._forecasting.model import Explanation, Model
 from longcast._forecasting.models.default.explanation import overall_explanation
 from longcast.options.forecast import ForecastOptions
-from longcast.options.modelling import in_words
 
 NEARLY_WHOLE = 0.95
 
@@ -42,6 +42,7 @@ class ForecastRun:
     forecasts: Mapping[str, Forecast]
     primary_model: Model  # the first model that gave a forecast; the report shows it
     without_risk: Forecast | None = None
+    without_rises: Forecast | None = None  # as if the surprising rises had not been reported
     today: date = field(default_factory=date.today)
 
     @property
@@ -54,8 +55,15 @@ class ForecastRun:
 
     @property
     def driver_noun(self) -> str:
-        driver = self.task.archive.driver or ""
-        return "COVID-19 cases" if driver == CASES else in_words(driver)
+        return self.options.noun_of(self.task.archive.driver or "")
+
+    @property
+    def kind(self) -> Kind:
+        return self.panel.kind
+
+    @property
+    def from_records(self) -> bool:
+        return self.task.archive.from_records
 
     @property
     def period(self) -> str:
@@ -63,9 +71,11 @@ class ForecastRun:
 
     @cached_property
     def data_through(self) -> dict[str, date]:
-        """The last day that the target and the driver each cover."""
+        """The last day that the target and the drivers each cover."""
         archive, through = self.task.archive, self.panel.counts.through
-        days = {name: through[name] for name in (archive.target, archive.driver) if name and name in through}
+        days = {
+            name: through[name] for name in (archive.target, *archive.drivers) if name and name in through
+        }
         if archive.target in days:
             days[archive.target] = min(days[archive.target], calendar.last_day(self.panel.origin))
         return days
@@ -89,6 +99,39 @@ class ForecastRun:
         return self._by_location(self.task.reported_target(self.panel.counts)).loc[: self.panel.origin]
 
     @cached_property
+    def observed_bounds(self) -> tuple[pd.DataFrame, pd.DataFrame]:
+        """The lowest and highest values of `observed`, which differ where cells were suppressed."""
+        half_widths = self.panel.counts.half_widths.get(self.task.archive.target or "")
+        apart = 0 if half_widths is None else self._by_location(half_widths).loc[: self.panel.origin]
+        return self.observed - apart, self.observed + apart
+
+    @cached_property
+    def completed(self) -> np.ndarray:
+        """Location × draw × period: the last periods up to the origin, when complete. None of them if all are."""
+        return completed_draws(self.task, self.panel, self.primary_forecast.locations)
+
+    @cached_property
+    def nowcast(self) -> pd.DataFrame:
+        """Each period that is still filling in, as reported and when complete."""
+        return nowcast_table(
+            self.task,
+            self.panel,
+            self.primary_forecast.locations,
+            self.completed,
+            self.primary_forecast.paths,
+        )
+
+    @cached_property
+    def later(self) -> pd.DataFrame:
+        """What then happened in the periods of the forecast, by the latest release, with a column for each location."""
+        forecast = self.primary_forecast
+        if self.panel.as_of is None:
+            return pd.DataFrame(index=forecast.periods[:0], columns=list(forecast.locations), dtype=float)
+        counts = self.task.counts()
+        outcomes = pd.DataFrame(self.task.outcomes(counts).T, counts.periods, counts.locations)
+        return outcomes.reindex(forecast.periods)[list(forecast.locations)].dropna(how="all")
+
+    @cached_property
     def previous_total(self) -> pd.Series:
         """By location: the total of as many periods before the forecast as it covers.
 
@@ -106,15 +149,20 @@ class ForecastRun:
         return _nearly_whole(self.observed).sum(axis=1, min_count=1)
 
     @cached_property
+    def drivers(self) -> dict[str, pd.Series]:
+        """Each driver by period, over the locations that were forecast, under its name in words."""
+        archive, series, found = self.task.archive, self.panel.counts.series, {}
+        for name in filter(series.__contains__, archive.drivers):
+            frame = _nearly_whole(self._by_location(series[name]))
+            is_summed = archive.counts_people(name)
+            found[self.options.noun_of(name)] = (
+                frame.sum(axis=1, min_count=1) if is_summed else frame.mean(axis=1)
+            )
+        return found
+
+    @property
     def driver(self) -> pd.Series | None:
-        """The driver by period, over the locations that were forecast."""
-        values = self.panel.counts.series.get(self.task.archive.driver or "")
-        if values is None:
-            return None
-        frame = _nearly_whole(self._by_location(values))
-        return (
-            frame.sum(axis=1, min_count=1) if self.task.archive.driver_counts_people else frame.mean(axis=1)
-        )
+        return self.drivers.get(self.driver_noun)
 
     def _by_location(self, values: np.ndarray) -> pd.DataFrame:
         counts = self.panel.counts
@@ -143,6 +191,20 @@ class PastCheck:
         return track_record(run.task, run.panel, run.primary_model, run.options.workers)
 
 
+def _without_rises(
+    forecast: Forecast, model: Model, panel: Panel, options: ForecastOptions
+) -> Forecast | None:
+    """Forecast again the locations that have a surprising rise, and keep the others' paths."""
+    if not panel.without_rises:
+        return None
+    again = run_model(model, replace(panel, histories=panel.without_rises), options.seed, options.workers)
+    paths, rows = forecast.paths.copy(), pd.Index(forecast.locations).get_indexer(again.locations)
+    for row, new in zip(rows[rows >= 0], again.paths[rows >= 0], strict=True):
+        # Draws keep their ranks, and so their pairing across locations.
+        paths[row, paths[row].sum(axis=1).argsort()] = new[new.sum(axis=1).argsort()]
+    return replace(forecast, paths=paths) if again.locations else None
+
+
 def run_forecast(options: ForecastOptions, task: Task, panel: Panel, models: Sequence[Model]) -> ForecastRun:
     """Run each model on every location. With risks, also run the primary model without them."""
     forecasts = {model.name: run_model(model, panel, task.seed, options.workers) for model in models}
@@ -164,4 +226,5 @@ def run_forecast(options: ForecastOptions, task: Task, panel: Panel, models: Seq
         forecasts=forecasts,
         primary_model=primary,
         without_risk=without_risk,
+        without_rises=_without_rises(forecasts[primary.name], primary, panel, options),
     )

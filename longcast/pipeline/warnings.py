@@ -3,6 +3,8 @@
 from collections import defaultdict
 from collections.abc import Iterator
 
+import numpy as np
+
 from longcast._core import calendar
 from longcast._core.caller import option
 from longcast._core.counts import ALL, CASES
@@ -19,6 +21,7 @@ def forecast_notices(run: ForecastRun) -> Notices:
     return (
         Notices(run.panel.notices)
         .problem(*_failures(run))
+        .feed(*_both_ways(run))
         .banner(*_warnings(run))
         .note(*_driver_notes(run))
         .note(*dict.fromkeys(text for sample in samples for text in sample.assumptions))
@@ -43,6 +46,24 @@ def _failures(run: ForecastRun) -> list[str]:
     if len(found) > 6:
         found[5:] = [f"failures.csv has {len(found) - 5} more reasons."]
     return found
+
+
+def _both_ways(run: ForecastRun) -> Iterator[str]:
+    """Yield the forecast with and without its surprising rises."""
+    if run.without_rises is None:
+        return
+    span = counted(run.panel.horizon, run.period)
+    over_periods = np.sum if run.kind.is_count else np.mean
+    over_locations = np.sum if run.kind.adds_over_locations else np.mean
+    kept, left_out = (
+        np.median(over_periods(over_locations(forecast.paths, axis=0), axis=1))
+        for forecast in (run.primary_forecast, run.without_rises)
+    )
+    digits = 0 if run.kind.is_count else 2
+    yield (
+        f"With the rise, {run.noun} {'come to' if run.kind.is_count else 'average'} about {kept:,.{digits}f} over "
+        f"the {span} of the forecast. Without it, the figure would be {left_out:,.{digits}f}."
+    )
 
 
 def _warnings(run: ForecastRun) -> Iterator[str]:

@@ -1,21 +1,40 @@
 """Everything that the input files say, and what of it was known on a given day."""
 
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import date
+from enum import StrEnum
 
 import numpy as np
 import pandas as pd
 
 from longcast._core import calendar
-from longcast._core.caller import option
+from longcast._core.counts.binning import Reported, Unfinished, to_periods
 from longcast._core.counts.feed import Feed
-from longcast._core.errors import InputError, counted, listing
-from longcast._core.notices import Level, Notices
+from longcast._core.errors import InputError, listing
+from longcast._core.notices import Notices
 
 ALL = "all"
 CASES = "covid_cases"
 SIMULATED_DATA = "simulated_data"  # a column that marks simulated counts wherever they travel
+
+
+class Kind(StrEnum):
+    """What a series measures."""
+
+    COUNT = "count"  # events in a period
+    LEVEL = "level"  # a stock, such as beds in use
+    RATE = "rate"  # a share or a concentration
+
+    @property
+    def is_count(self) -> bool:
+        """Whether it has Poisson noise, and a total over periods."""
+        return self is Kind.COUNT
+
+    @property
+    def adds_over_locations(self) -> bool:
+        return self is not Kind.RATE
 
 
 @dataclass(frozen=True)
@@ -30,14 +49,18 @@ class Counts:
     growth: np.ndarray
     growth_spread: np.ndarray
     notices: Notices = field(default_factory=Notices)
+    # For the series with suppressed cells: the truth lies within this distance of `series`.
+    half_widths: Mapping[str, np.ndarray] = field(default_factory=dict)
+    # A period that lacks only a part of the week that straddles its end is here, and has its estimate in `series`.
+    unfinished: Mapping[str, Unfinished] = field(default_factory=dict)
+    reach: Mapping[str, np.ndarray] = field(
+        default_factory=dict
+    )  # by location: the last day reported, or NaT
 
-    @property
-    def notes(self) -> list[str]:
-        return self.notices.notes
-
-    @property
-    def alerts(self) -> list[str]:
-        return self.notices.texts(Level.FEED)
+    def bounds(self, name: str) -> tuple[np.ndarray, np.ndarray]:
+        """Return the lowest and highest values of a series, which differ where cells were suppressed."""
+        values, half_widths = self.series[name], self.half_widths.get(name, 0)
+        return values - half_widths, values + half_widths
 
     def frame(self) -> pd.DataFrame:
         """Return the series as a counts table."""
@@ -49,12 +72,12 @@ class Counts:
 
 
 def in_places(locations: Sequence[str], affected: np.ndarray) -> str:
-    """' in A and B' for a note, or nothing where there is just one location."""
-    return (
-        f" in {listing(np.asarray(locations)[np.flatnonzero(affected.any(axis=1))], 5)}"
-        if len(locations) > 1
-        else ""
-    )
+    """Return ' in A and B' for a notice, or nothing where there is just one location."""
+    if len(locations) == 1:
+        return ""
+    if affected.all():
+        return " in every location"
+    return f" in {listing((locations[index] for index in np.flatnonzero(affected)), 5)}"
 
 
 @dataclass(frozen=True)
@@ -63,93 +86,116 @@ class Archive:
     locations: tuple[str, ...]
     frequency: str
     target: str | None  # None when forecasting from cases alone
-    driver: str | None
-    notes: Sequence[str] = ()
-    simulated: bool = False
+    drivers: tuple[str, ...] = ()
     notices: Notices = field(default_factory=Notices)
+    simulated: bool = False
+    from_records: bool = False  # small counts must then be masked
+
+    @property
+    def driver(self) -> str | None:
+        """The first driver, which shares, delays, risks and scenarios refer to."""
+        return self.drivers[0] if self.drivers else None
 
     @property
     def series(self) -> list[str]:
         return list(dict.fromkeys(feed.series for feed in self.feeds))
 
     @property
+    def watched(self) -> list[str]:
+        """The series in use, less the strata, which come and go with their own series."""
+        return [name for name in self.series if name in (self.target, *self.drivers) or name.count(".") < 2]
+
+    @property
     def has_releases(self) -> bool:
         return any(feed.release is not None for feed in self.feeds)
 
     @property
+    def kind(self) -> Kind:
+        """The target's kind."""
+        return self.kind_of(self.target)
+
+    def kind_of(self, name: str | None) -> Kind:
+        return next((Kind(f.kind) for f in self.feeds if f.series == name and f.is_averaged), Kind.COUNT)
+
+    def counts_people(self, name: str | None) -> bool:
+        """Return whether the target can be a share of this series: not of a rate, nor of a wider area's cases."""
+        return not any(feed.is_averaged or feed.shared for feed in self.feeds if feed.series == name)
+
+    @property
     def driver_counts_people(self) -> bool:
-        """Whether the target can be a share of the driver: not of a rate, nor of a wider area's cases."""
-        return all(f.kind != "rate" and not f.shared for f in self.feeds if f.series == self.driver)
+        return self.kind.is_count and self.counts_people(self.driver)
 
     def period(self, day: date) -> pd.Period:
         return pd.Period(day, self.frequency)
 
+    def subset(self, locations: Sequence[str]) -> "Archive":
+        """Return the archive of only these locations."""
+        positions = pd.Index(self.locations).get_indexer(locations)
+        feeds = [feed.of_locations(positions) for feed in self.feeds]
+        return replace(self, feeds=feeds, locations=tuple(locations))
+
     def at(self, as_of: date | None = None) -> Counts:
         """Return the counts as they stood on that day (today by default). Nothing later can affect them."""
         as_of = as_of or date.today()
-        grids = [feed.reported(as_of) for feed in self.feeds]
-        notices = Notices(self.notices).note(*self.notes)
-        for feed, grid in zip(self.feeds, grids, strict=True):
-            if feed.series in (self.target, self.driver) and (zeros := feed.unreported_zeros(grid)).any():
-                grid[zeros] = np.nan
-                notices.feed(
-                    f"The series {feed.series} drops to zero and stays there{in_places(self.locations, zeros)}. "
-                    "Those zeros are treated as not yet reported."
-                    + (
-                        f" If a location has closed, name it with {option('closed')}."
-                        if len(self.locations) > 1
-                        else ""
-                    )
+        return self.binned(self.reported(as_of), as_of)
+
+    def reported(self, as_of: date) -> list[Reported]:
+        return [Reported(feed, feed.reported(as_of, self.frequency)) for feed in self.feeds]
+
+    def binned(self, reported: Sequence[Reported], as_of: date) -> Counts:
+        """Turn what was reported into periods."""
+        periods, notices, watched = self._span(reported, as_of), Notices(self.notices), self.watched
+        files: dict[str, dict[str, list[Reported]]] = defaultdict(lambda: defaultdict(list))
+        for piece in reported:
+            files[piece.feed.series][piece.feed.source].append(piece)
+        series, through, half_widths, unfinished, reach = {}, {}, {}, {}, {}
+        for name, sources in files.items():
+            parts = [to_periods(pieces, periods, as_of) for pieces in sources.values()]
+            series[name] = np.sum([part.values for part in parts], axis=0)
+            # With a series in several files, it runs as far as the shortest.
+            reach[name] = np.min([part.reach for part in parts], axis=0)
+            if not np.isnat(reach[name]).all():
+                through[name] = np.nanmax(reach[name]).item()
+            if any(part.half_widths.any() for part in parts):
+                half_widths[name] = np.sum([part.half_widths for part in parts], axis=0)
+            if len(parts) == 1 and (parts[0].unfinished.index >= 0).any():
+                unfinished[name] = parts[0].unfinished
+            holes = np.any([part.has_holes for part in parts], axis=0)
+            if name in watched and holes.any():
+                which = listing(map(calendar.period_label, periods[holes.any(axis=0)]), 4)
+                notices.note(
+                    f"The series {name} covers only part of {which}{in_places(self.locations, holes.any(axis=1))}, "
+                    "so that part is left out. Write 0 for days without any."
                 )
-        spans = [
-            (feed.series, feed.starts[known[0]].item(), feed.ends[known[-1]].item())
-            for feed, grid in zip(self.feeds, grids, strict=True)
-            if len(known := np.flatnonzero(np.isfinite(grid).any(axis=0)))
+        for piece in reported:
+            if piece.feed.series in watched and (negative := (piece.grid < 0).any(axis=1)).any():
+                notices.note(
+                    f"The series {piece.feed.series} has negative corrections{in_places(self.locations, negative)}. "
+                    "They count against their own period; one that falls below zero is treated as unknown."
+                )
+        growth, spread = np.zeros((2, len(self.locations), len(periods)))
+        return Counts(
+            periods,
+            self.locations,
+            series,
+            through,
+            growth,
+            spread,
+            notices=notices,
+            half_widths=half_widths,
+            unfinished=unfinished,
+            reach=reach,
+        )
+
+    def _span(self, reported: Sequence[Reported], as_of: date) -> pd.PeriodIndex:
+        days = [
+            day.item()
+            for piece in reported
+            if len(known := np.flatnonzero(np.isfinite(piece.grid).any(axis=0)))
+            for day in (piece.feed.starts[known[0]], piece.feed.ends[known[-1]])
         ]
-        if not spans:
+        if not days:
             raise InputError(
                 f"No counts had been reported by {calendar.day_label(as_of)}. Choose a later date."
             )
-        periods = pd.period_range(
-            min(span[1] for span in spans), max(span[2] for span in spans), freq=self.frequency
-        )
-        series: dict[str, np.ndarray] = {}
-        for feed, grid in zip(self.feeds, grids, strict=True):
-            binned = feed.binned(grid, periods, as_of)
-            series[feed.series] = series.get(feed.series, 0) + binned.values
-            if feed.series in (self.target, self.driver):
-                notices.note(
-                    *self._binning_notes(feed, grid, binned.left_out, binned.estimated_days, periods, as_of)
-                )
-        # With a series in several files, it runs as far as the shortest.
-        through = {name: end for name, _, end in sorted(spans, key=lambda span: span[2], reverse=True)}
-        growth, spread = np.zeros((2, len(self.locations), len(periods)))
-        return Counts(periods, self.locations, series, through, growth, spread, notices)
-
-    def _binning_notes(
-        self,
-        feed: Feed,
-        grid: np.ndarray,
-        left_out: np.ndarray,
-        estimated: int,
-        periods: pd.PeriodIndex,
-        as_of: date,
-    ) -> list[str]:
-        notes = []
-        if left_out.any():
-            which = listing(map(calendar.period_label, periods[left_out.any(axis=0)]), 4)
-            notes.append(
-                f"The series {feed.series} covers only part of {which}{in_places(self.locations, left_out)}, "
-                f"so that part (a count of {left_out.sum():,.0f}) is left out."
-            )
-        if estimated:
-            notes.append(
-                f"A week was still running on {calendar.day_label(as_of)}, so {feed.series} takes the pace of the "
-                f"week before for {counted(estimated, 'day')} at the end of the latest period."
-            )
-        if feed.kind != "rate" and (negative := grid < 0).any():
-            notes.append(
-                f"The series {feed.series} has negative corrections{in_places(self.locations, negative)}. "
-                "They count against their own period; one that falls below zero is treated as unknown."
-            )
-        return notes
+        return pd.period_range(min(days), max(days), freq=self.frequency)

@@ -15,6 +15,7 @@ from longcast._core.counts.files import DATE, LOCATION, RELEASE, CountsFile, che
 from longcast._core.counts.places import Places, match_places
 from longcast._core.counts.steps import row_frequency
 from longcast._core.errors import InputError, listing, suggestion
+from longcast._core.masking import is_from_records
 from longcast._core.names import names_a_rate
 from longcast._core.notices import Notices
 from longcast._core.options import CountsOptions
@@ -68,6 +69,8 @@ def read_counts(
             [replace(f, series=[name for name in f.series if name != target]) for f in files],
             None,
         )
+    if len({file.name for file in files}) < len(files):
+        files = [replace(file, name=f"{file.name} ({number})") for number, file in enumerate(files, 1)]
     lead = target or driver or ""
     places = match_places(files, lead, options.only, options.closed)
     feeds = [feed for file in files for feed in _feeds(file, places, options)]
@@ -87,9 +90,10 @@ def read_counts(
         locations=places.names or (ALL,),
         frequency=frequency,
         target=target,
-        driver=driver,
+        drivers=tuple(dict.fromkeys(filter(None, [driver, *options.drivers]))),
         notices=Notices().note(*notes),
         simulated=simulated,
+        from_records=any(is_from_records(table.headers) for table in tables),
     )
 
 
@@ -155,7 +159,11 @@ def _feeds(file: CountsFile, places: Places, options: CountsOptions) -> Iterator
     keys = pd.DataFrame({"place": place[place >= 0], "release": rows.get(RELEASE, 0), "day": rows[DATE]})
     check_unique(file, keys)
     for series in file.series:
-        kinds: dict[FeedKind, Sequence[str]] = {"rate": options.rate, "cumulative": options.cumulative}
+        kinds: dict[FeedKind, Sequence[str]] = {
+            "rate": options.rate,
+            "level": options.level,
+            "cumulative": options.cumulative,
+        }
         kind: FeedKind = next((kind for kind, names in kinds.items() if _named(series, names)), "count")
         # A weekly or monthly series may share a file with daily ones, blank on the other days.
         filled = rows[series].notna()
@@ -179,7 +187,7 @@ def _feeds(file: CountsFile, places: Places, options: CountsOptions) -> Iterator
             steps.array.asi8 - span.asi8[0],
             rows[series][own].to_numpy(),
             rows[RELEASE][own].to_numpy() if RELEASE in rows else None,
-            shared=not file.has_locations and places.count > 1,
+            area=np.zeros(places.count, int) if not file.has_locations and places.count > 1 else None,
         )
 
 

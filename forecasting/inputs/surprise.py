@@ -1,0 +1,184 @@
+"""The one test for surprise: which of a series' newest values reflect its reporting and not its subject.
+
+Each series is tested alone, oldest value first, against the default's forecast from the sound values before.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from longcast._core.calendar import PERIODS_PER_YEAR
+from longcast._core.counts.feed import last_known
+from longcast._core.options import PeriodName
+
+TESTED = 3  # periods
+MIN_SOUND = 4  # values that a forecast needs to be tested against
+RECENT = 6  # periods whose lowest and highest values are no surprise
+# A surprise lies beyond both: a ratio to what was expected, and a number of the forecast's spreads.
+FALL, FALL_SPREADS = 0.6, 5
+RISE, RISE_SPREADS = 3, 8
+
+
+def centre_and_spread(
+    series: np.ndarray, period: PeriodName, steps: int, is_count: bool = True
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return a random walk's median and the standard deviation of its log."""
+    last = last_known(series)
+    centre = series[np.arange(len(series)), last]
+    changes = np.abs(np.diff(np.log(series[:, -25:] + (0.5 if is_count else 1e-9))))
+    usual = 1.48 * np.ma.median(np.ma.masked_invalid(changes), axis=1).filled(0.3)
+    spread = np.sqrt(np.fmax(usual, 0.08) ** 2 * (series.shape[1] - last) + is_count / (centre + 1))
+    return np.tile(centre[:, None], steps), np.tile(spread[:, None], steps)
+
+
+@dataclass(frozen=True)
+class Surprises:
+    """Masks in the shape of the values that were tested."""
+
+    falls: np.ndarray  # that last to the end of the series
+    blips: np.ndarray  # falls and rises that a later value took back
+    rises: np.ndarray  # that stand, and every value after them
+
+    @property
+    def unsound(self) -> np.ndarray:
+        """What must be left out of a fit."""
+        return self.falls | self.blips
+
+
+def find_surprises(
+    values: np.ndarray,
+    period: PeriodName,
+    is_count: bool = True,
+    variance: np.ndarray | float = 0,
+    tested: int = TESTED,
+) -> Surprises:
+    """Test the last `tested` known values of one series, or of each row. NaN is unknown.
+
+    `variance` is that of each value's log, where it is an estimate.
+    """
+    sound = _since_opening(np.atleast_2d(values).astype(float))
+    noise = np.broadcast_to(variance, np.shape(values)).reshape(sound.shape)
+    left_out, rises = np.zeros((2, *sound.shape), bool)
+    newest = _newest_known(sound, tested)
+    for turn in range(tested):
+        rows = np.flatnonzero(newest[:, turn] >= 0)
+        columns = newest[rows, turn]
+        side, usual = _test(sound, rows, columns, noise[rows, columns], period, is_count)
+        if turn + 1 < tested:
+            # Taken back: the next value is nearer to the usual level than to this one.
+            following, value = sound[rows, newest[rows, turn + 1]], sound[rows, columns]
+            side[(side > 0) & (following**2 < value * np.fmax(usual, is_count))] = -1
+        left_out[rows[side < 0], columns[side < 0]] = rises[rows[side > 0], columns[side > 0]] = True
+        sound[left_out] = np.nan
+    is_final = np.arange(sound.shape[1]) > last_known(sound)[:, None]
+    is_low = np.atleast_2d(values) < sound[np.arange(len(sound)), last_known(sound)][:, None]
+    falls = left_out & is_final & (left_out & is_final & is_low).any(axis=1, keepdims=True)
+    rises = np.logical_or.accumulate(rises, axis=1) & np.isfinite(sound)
+    return Surprises(*(mask.reshape(np.shape(values)) for mask in (falls, left_out & ~falls, rises)))
+
+
+def find_surprises_by_location(
+    values: np.ndarray,
+    period: PeriodName,
+    is_count: bool,
+    variance: np.ndarray | float = 0,
+    tested: int = TESTED,
+) -> Surprises:
+    """Test each location, and then their sum, which shows what small locations can't show alone."""
+    own = find_surprises(values, period, is_count, variance, tested)
+    if len(values) == 1:
+        return own
+    rest = np.where(own.unsound | own.rises, np.nan, values)
+    sizes = np.nansum(rest, axis=1) / np.fmax(np.isfinite(rest).sum(axis=1), 1)
+    shares = np.isfinite(rest) * (sizes / (sizes.sum() or 1))[:, None]
+    # Scaled up for the locations that a period lacks, so that their absence is no fall.
+    total = np.nansum(rest, axis=0) / np.where(shares.sum(axis=0) > 0.5, shares.sum(axis=0), np.nan)
+    noise = (shares * np.sqrt(variance)).sum(axis=0) ** 2
+    shared, known = find_surprises(total, period, is_count, noise, tested), np.isfinite(values)
+    falls = own.falls | (shared.falls & known)
+    blips = (own.blips | (shared.blips & known)) & ~falls
+    return Surprises(falls, blips, (own.rises | (shared.rises & known)) & ~falls & ~blips)
+
+
+def dead_zeros(grid: np.ndarray, steps_per_period: int, period: PeriodName, is_count: bool) -> np.ndarray:
+    """Return where rows end in zeros, however many, of which the first period's worth is a surprising fall."""
+    start = last_known(np.where(grid == 0, np.nan, grid)) + 1
+    zeros = (np.arange(grid.shape[1]) >= start[:, None]) & (grid == 0)
+    rows = np.flatnonzero((zeros.sum(axis=1) >= steps_per_period) & (start > 0))
+    is_dead = np.zeros(len(grid), bool)
+    if len(rows):
+        length = steps_per_period * (2 * PERIODS_PER_YEAR[period] + 1)
+        steps = _before(grid, rows, start[rows] + steps_per_period, length)
+        periods = steps.reshape(len(rows), -1, steps_per_period).sum(axis=2)
+        periods[:, -1] = 0
+        last = np.full(len(rows), periods.shape[1] - 1)
+        side, _ = _test(_since_opening(periods), np.arange(len(rows)), last, 0, period, is_count)
+        is_dead[rows] = side < 0
+    return zeros & is_dead[:, None]
+
+
+def _since_opening(values: np.ndarray) -> np.ndarray:
+    """Blank the zeros that a series starts with, and values below zero."""
+    return np.where(np.logical_or.accumulate(values > 0, axis=1) & (values >= 0), values, np.nan)
+
+
+def _newest_known(values: np.ndarray, count: int) -> np.ndarray:
+    """Return the positions of each row's last `count` known values, oldest first; -1 where it has fewer."""
+    positions = np.where(np.isfinite(values), np.arange(values.shape[1]), -1)
+    return np.sort(np.pad(positions, ((0, 0), (count, 0)), constant_values=-1), axis=1)[:, -count:]
+
+
+def _before(values: np.ndarray, rows: np.ndarray, columns: np.ndarray, length: int) -> np.ndarray:
+    """Return the `length` values before each of these cells."""
+    positions = columns[:, None] + np.arange(-length, 0)
+    return np.where(positions >= 0, values[rows[:, None], np.maximum(positions, 0)], np.nan)
+
+
+def _test(
+    sound: np.ndarray,
+    rows: np.ndarray,
+    columns: np.ndarray,
+    noise: np.ndarray | float,
+    period: PeriodName,
+    is_count: bool,
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return -1 for each cell that is a surprising fall, 1 for a rise, or 0; and the last sound value before it."""
+    year = PERIODS_PER_YEAR[period]
+    past, value = _before(sound, rows, columns, 2 * year + 2), sound[rows, columns]
+    last = past[np.arange(len(rows)), last_known(past)]
+    recent = np.column_stack([past[:, -RECENT:], last])
+    is_fall = (value < FALL * last) & (value < np.fmin.reduce(recent, axis=1))
+    is_rise = (value > RISE * last) & (value > np.fmax.reduce(recent, axis=1))
+    side = np.where(np.isfinite(past).sum(axis=1) >= MIN_SOUND, is_rise.astype(int) - is_fall, 0)
+    # Few values move that far, so the forecast is made for those alone.
+    if len(odd := np.flatnonzero(side)):
+        centre, spread = (part[:, 0] for part in centre_and_spread(past[odd], period, 1, is_count))
+        spread = np.sqrt(spread**2 + np.broadcast_to(noise, side.shape)[odd])
+        offset = 1 if is_count else _resolution(past[odd])
+        value, sign = value[odd], side[odd]
+        moves = [np.log((value + offset) / (expected + offset)) * sign for expected in (centre, last[odd])]
+        move, needed = np.minimum(*moves), np.where(sign < 0, FALL_SPREADS, RISE_SPREADS)
+        is_surprise = move > needed * spread
+        if is_count:
+            # Logs exaggerate the falls of small counts.
+            is_surprise &= _poisson_deviance(value, centre) > needed**2
+        side[odd] *= is_surprise & ~_came_last_year(past[odd], sign, move, year)
+    return side, last
+
+
+def _resolution(values: np.ndarray) -> np.ndarray:
+    """Return the least change in each row, which shows how its rates were rounded."""
+    changes = np.abs(np.diff(values))
+    least = np.fmin.reduce(np.where(changes > 0, changes, np.nan), axis=1)
+    return np.fmin(least, np.nanmax(values, axis=1) / 2)
+
+
+def _poisson_deviance(count: np.ndarray, mean: np.ndarray) -> np.ndarray:
+    return 2 * (count * np.log(np.fmax(count, 1e-9) / np.fmax(mean, 1e-9)) - count + mean)
+
+
+def _came_last_year(past: np.ndarray, sign: np.ndarray, move: np.ndarray, year: int) -> np.ndarray:
+    """Return whether the series made at least half of this move a year ago. Holidays shift by a week."""
+    slack = year // 52
+    window = np.log1p(past[:, -year - slack - 1 : -year + slack + 1]) * sign[:, None]
+    return np.fmax.reduce(window[:, 1:] - window[:, :1], axis=1) > move / 2
