@@ -1,6 +1,6 @@
 """Run a model on every location, and read results off its paths."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 
@@ -11,16 +11,16 @@ from longcast._core import calendar
 from longcast._core.counts import ALL
 from longcast._core.errors import FitError, MissingExtraError, listing
 from longcast._core.options import Workers
-from longcast._core.parallel import Progress, parallel_map
+from longcast._core.parallel import Progress, in_blocks, parallel_map
 from longcast._core.seeds import generator
-from longcast._forecasting.history import DRAWS, History
+from longcast._forecasting.history import DRAWS, History, Kind
 from longcast._forecasting.inputs.task import Panel
-from longcast._forecasting.model import Model, Sample
+from longcast._forecasting.model import Model, Sample, attempt, checked_samples
+from longcast._forecasting.driven_model import DrivenModel
 from longcast._forecasting.pairing import pair
 
 LEVELS = np.array([0.01, 0.025, *(step / 20 for step in range(1, 20)), 0.975, 0.99])
 TARGETS = ("incident", "total")
-MAX_COUNT = 1e12
 CHUNKS = 100  # enough to share out among workers, and few enough to cost nothing
 
 
@@ -30,11 +30,13 @@ class Failure:
     location: str
     reference_date: pd.Timestamp
     reason: str
+    traceback: str = ""  # of an exception that the model did not mean to raise
 
 
 def quantiles_of(paths: np.ndarray, levels: Sequence[float] | np.ndarray = LEVELS) -> np.ndarray:
-    """... × draw × horizon to ... × horizon × level. As `np.quantile`, which is slower than sorting."""
-    ordered = np.sort(np.swapaxes(paths, -1, -2).copy(order="C"), axis=-1)
+    """Turn ... × draw × horizon into ... × horizon × level. `np.quantile` agrees, but is slower than sorting."""
+    ordered = np.swapaxes(paths, -1, -2).copy(order="C")
+    ordered.sort(axis=-1)
     rank = np.asarray(levels) * (ordered.shape[-1] - 1)
     below, above = (ordered[..., side(rank).astype(int)].astype(float) for side in (np.floor, np.ceil))
     return below + (rank - np.floor(rank)) * (above - below)
@@ -50,6 +52,8 @@ class Forecast:
     paths: np.ndarray  # location × draw × horizon, paired across locations
     samples: Mapping[str, Sample]  # by location
     failures: Sequence[Failure]
+    kind: Kind = Kind.COUNT
+    jobs: int | None = None  # threads for reading figures off the paths
 
     @property
     def periods(self) -> pd.PeriodIndex:
@@ -62,75 +66,101 @@ class Forecast:
 
     @cached_property
     def by_location(self) -> dict[str, np.ndarray]:
-        """Each location's paths, and `all` if there are several and none failed."""
+        """Each location's paths, and `all` if there are several, they add up and none failed."""
         paths = dict(zip(self.locations, self.paths, strict=True))
-        return {**paths, ALL: self.summed} if len(paths) > 1 and not self.failures else paths
+        has_sum = len(paths) > 1 and self.kind.adds_over_locations and not self.failures
+        return {**paths, ALL: self.summed} if has_sum else paths
 
     @cached_property
     def quantiles(self) -> np.ndarray:
-        """Location (as in `by_location`) × target × horizon × level."""
-        rows = [quantiles_of(np.stack([paths, paths.cumsum(axis=1)])) for paths in self.by_location.values()]
-        return np.array(rows).reshape(len(rows), len(TARGETS), self.paths.shape[2], len(LEVELS))
+        """Location (as in `by_location`) × target × horizon × level. Only counts have a total; others NaN."""
 
+        def of(paths: np.ndarray) -> np.ndarray:
+            by_step = np.swapaxes(paths, 1, 2).copy()
+            incident = quantiles_of(np.swapaxes(by_step, 1, 2))
+            for step in range(1, by_step.shape[1]):  # several times faster than cumsum
+                by_step[:, step] += by_step[:, step - 1]
+            total = quantiles_of(np.swapaxes(by_step, 1, 2)) if self.kind.is_count else incident * np.nan
+            return np.stack([incident, total], axis=1)
 
-def checked_sample(model: Model, history: History, random: np.random.Generator) -> Sample:
-    """The model's sample, or a `FitError` if it fails or breaks the contract."""
-    try:
-        result = model.sample(history, random)
-    except (FitError, MissingExtraError):
-        raise
-    except Exception as error:
-        # Users' models and fitting libraries fail in many ways, and none may stop the others.
-        raise FitError(f"{type(error).__name__}: {error}") from error
-    sample = result if isinstance(result, Sample) else Sample(np.asarray(result, float))
-    if sample.paths.shape != (history.draws, history.horizon):
-        raise FitError(f"its paths have shape {sample.paths.shape}, not {(history.draws, history.horizon)}")
-    if not (sample.paths.min() >= 0 and sample.paths.max() < MAX_COUNT):
-        raise FitError("its paths are negative, missing or beyond any real count")
-    return sample
+        blocks = in_blocks(lambda block: of(self.paths[block]), len(self.paths), self.jobs)
+        if len(self.by_location) > len(self.paths):
+            blocks.append(of(self.summed[None]))
+        return np.concatenate(blocks or [of(self.paths)])
 
 
 def _sample_chunk(
     model: Model, seed: int, origin: pd.Period, horizon: int, chunk: Sequence[History]
-) -> list[Sample | str]:
-    results: list[Sample | str] = []
-    for history in chunk:
-        try:
-            sample = checked_sample(model, history, generator(seed, history.location, origin.ordinal))
-            results.append(replace(sample, paths=sample.paths[:, -horizon:].astype(np.float32)))
-        except FitError as error:
-            results.append(str(error))
-    return results
+) -> list[Sample | FitError]:
+    randoms = [generator(seed, history.location, origin.ordinal) for history in chunk]
+    return [
+        result
+        if isinstance(result, FitError)
+        else replace(result, paths=result.paths[:, -horizon:].astype(np.float32, copy=False))
+        for result in checked_samples(model, chunk, randoms)
+    ]
 
 
-def _past_errors(history: History, sample: Sample, length: int) -> np.ndarray:
-    fitted = np.append(np.nan, history.target[:-1]) if sample.fitted is None else sample.fitted
-    errors = np.log1p(history.target) - np.log1p(np.maximum(fitted, 0)) + sample.borrowed_errors
-    return np.append(errors, np.full(length - len(errors), np.nan))
+def _sample_all(
+    model: Model,
+    histories: Sequence[History],
+    panel: Panel,
+    seed: int,
+    workers: Workers,
+    progress: Progress | None,
+) -> Iterable[Sample | FitError]:
+    learnt = attempt(lambda: model.learn([model.view(history) for history in histories]))
+    if isinstance(learnt, FitError):
+        return [learnt] * len(histories)
+    size = max(1, len(histories) // (1 if learnt.is_batched else CHUNKS))
+    chunks = [histories[start : start + size] for start in range(0, len(histories), size)]
+    work = partial(_sample_chunk, learnt, seed, panel.origin, panel.horizon)
+    return (result for chunk in parallel_map(work, chunks, workers, progress) for result in chunk)
+
+
+def _past_errors(histories: Sequence[History], samples: Iterable[Sample]) -> np.ndarray:
+    """Return location × period of one-step errors on the log scale. Without fits, the last value is the fit."""
+    length = max((len(history.target) for history in histories), default=0)
+    observed, fitted, borrowed = np.full((3, len(histories), length), np.nan)
+    for row, (history, sample) in enumerate(zip(histories, samples, strict=True)):
+        end = len(history.target)
+        observed[row, :end], borrowed[row, :end] = history.target, sample.borrowed_errors
+        fitted[row, :end] = np.append(np.nan, history.target[:-1]) if sample.fitted is None else sample.fitted
+    return np.log1p(observed) - np.log1p(np.maximum(fitted, 0)) + borrowed
 
 
 def run_model(
     model: Model, panel: Panel, seed: int, workers: Workers | None = None, progress: Progress | None = None
 ) -> Forecast:
-    histories, reasons = panel.histories, dict(panel.unusable)
-    size = max(1, len(histories) // CHUNKS)
-    chunks = [histories[start : start + size] for start in range(0, len(histories), size)]
-    work = partial(_sample_chunk, model.learn(histories), seed, panel.origin, panel.horizon)
-    results = (result for chunk in parallel_map(work, chunks, workers, progress) for result in chunk)
+    """Sample every location, and pair the paths. A location that fails keeps its reason."""
+    workers = workers or Workers()
+    histories = model.histories(panel, seed) if isinstance(model, DrivenModel) else panel.histories
+    errors = {location: FitError(reason) for location, reason in panel.unusable.items()}
     paths = np.empty((len(histories), DRAWS, panel.horizon), np.float32)
     samples: dict[str, Sample] = {}
-    errors, length = [], max((len(history.target) for history in histories), default=0)
-    for history, result in zip(histories, results, strict=True):
-        if isinstance(result, str):
-            reasons[history.location] = result
-            continue
-        paths[len(samples)] = result.paths
-        samples[history.location] = replace(result, paths=paths[len(samples)])
-        errors.append(_past_errors(history, result, length))
-    paths = paths[: len(samples)]
-    pair(paths, np.array(errors), generator(seed, "pairing", panel.origin.ordinal))
-    if reasons and len(panel.counts.locations) > 1:
-        reasons[ALL] = f"the sum would lack {listing(sorted(reasons), 5)}"
+    for history, result in zip(
+        histories, _sample_all(model, histories, panel, seed, workers, progress), strict=True
+    ):
+        if isinstance(result, FitError):
+            errors[history.location] = result
+        else:
+            paths[len(samples)] = result.paths
+            samples[history.location] = replace(result, paths=paths[len(samples)])
+    paths, kind = paths[: len(samples)], panel.kind
+    past_errors = _past_errors([one for one in histories if one.location in samples], samples.values())
+    pair(paths, past_errors, generator(seed, "pairing", panel.origin.ordinal), workers.jobs)
+    if errors and len(panel.counts.locations) > 1 and kind.adds_over_locations:
+        errors[ALL] = FitError(f"the sum would lack {listing(sorted(errors), 5)}")
     day = pd.Timestamp(calendar.last_day(panel.origin))
-    failures = [Failure(model.name, location, day, reason) for location, reason in reasons.items()]
-    return Forecast(model.name, panel.origin, tuple(samples), paths, samples, failures)
+    failures = [
+        Failure(model.name, location, day, str(error), "".join(getattr(error, "__notes__", ())))
+        for location, error in errors.items()
+    ]
+    return Forecast(model.name, panel.origin, tuple(samples), paths, samples, failures, kind, workers.jobs)
+
+
+def checked_sample(model: Model, history: History, random: np.random.Generator) -> Sample:
+    (result,) = checked_samples(model, [history], [random])
+    if isinstance(result, FitError):
+        raise result
+    return result

@@ -6,6 +6,8 @@ and last periods, and matched with those of normal variables that have the corre
 
 import numpy as np
 
+from longcast._core.parallel import in_blocks
+
 # Each ranking splits every group of the one before into this many.
 SPLITS = (50, 5)
 ERROR_SPAN = 3  # errors over several periods show shared drift, which single periods hide under noise
@@ -23,20 +25,26 @@ def _standardised(errors: np.ndarray) -> np.ndarray:
 
 
 def _nested_order(keys: np.ndarray) -> np.ndarray:
-    """Draws sorted by the first key, then inside equal groups by each next one."""
-    order, groups = np.argsort(keys[0]), 1
+    """Sort each location's draws by the first key, then inside equal groups by each next one.
+
+    `keys` is key × location × draw. The result indexes the flattened location × draw.
+    """
+    _, places, draws = keys.shape
+    first, groups = np.arange(places)[:, None] * draws, 1
+    order = np.argsort(keys[0]) + first
     for key, split in zip(keys[1:], SPLITS, strict=True):
         groups *= split
-        if len(order) % groups:
+        if draws % groups:
             break
-        grouped = order.reshape(groups, -1)
-        order = np.take_along_axis(grouped, np.argsort(key[grouped], axis=1), axis=1).ravel()
-    return order
+        # One long sort is faster than many short ones, so each group is lifted above the one before.
+        lift = (np.ptp(key, axis=1, keepdims=True) + 1) * (np.arange(draws) // (draws // groups))
+        order = order.take(np.argsort(key.take(order) + lift) + first)
+    return order.ravel()
 
 
-def pair(paths: np.ndarray, errors: np.ndarray, random: np.random.Generator) -> None:
+def pair(paths: np.ndarray, errors: np.ndarray, random: np.random.Generator, jobs: int | None = None) -> None:
     """Reorder `paths` (location × draw × horizon) in place, given past errors (location × period)."""
-    places, draws, _ = paths.shape
+    places, draws, horizon = paths.shape
     if places < 2:
         return
     loadings = _standardised(errors)
@@ -44,9 +52,18 @@ def pair(paths: np.ndarray, errors: np.ndarray, random: np.random.Generator) -> 
     trust = seen / (seen + PRIOR_PERIODS)
     loadings = np.column_stack([loadings * np.sqrt(trust)[:, None], np.sqrt((1 - trust) * PRIOR_CORRELATION)])
     own_weights = np.sqrt((1 - trust) * (1 - PRIOR_CORRELATION))
-    common = random.standard_normal((loadings.shape[1], 3 * draws), np.float32)
-    for place, loading, own_weight in zip(paths, loadings.astype(np.float32), own_weights, strict=True):
-        normals = loading @ common + own_weight * random.standard_normal(3 * draws, np.float32)
-        # The jitter breaks ties between small counts at random.
-        keys = np.stack([place.sum(axis=1), place[:, 0], place[:, -1]]) + random.random(draws) * 1e-3
-        place[_nested_order(normals.reshape(3, draws))] = place[_nested_order(keys)]
+    common = random.standard_normal((3, loadings.shape[1], draws), np.float32)
+    jitter, seed = random.random(draws) * 1e-6, random.integers(2**63)  # breaks ties between small counts
+
+    def pair_block(block: slice) -> None:
+        own = paths[block]
+        noise = np.random.default_rng([seed, block.start]).standard_normal((3, len(own), draws), np.float32)
+        normals = (
+            loadings[block].astype(np.float32) @ common + own_weights[block, None].astype(np.float32) * noise
+        )
+        keys = np.stack([own @ np.ones(horizon, own.dtype), own[..., 0], own[..., -1]]) + jitter
+        source = np.empty(len(own) * draws, int)
+        source[_nested_order(normals)] = _nested_order(keys)
+        own[:] = own.reshape(-1, horizon).take(source, axis=0).reshape(own.shape)
+
+    in_blocks(pair_block, places, jobs)

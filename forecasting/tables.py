@@ -27,15 +27,17 @@ def summary_table(forecast: Forecast) -> pd.DataFrame:
     """Return the table for people: the median, the mean and two ranges."""
     quantiles = _quantiles(forecast)
     figures = {name: quantiles.at(level) for name, level in SUMMARY_LEVELS.items()}
-    means = [paths.mean(axis=0, dtype=float) for paths in forecast.by_location.values()]
-    mean = np.ravel([(incident, incident.cumsum()) for incident in means]).round(DECIMALS)
+    means = np.array(
+        [paths.T @ np.full(len(paths), 1 / len(paths)) for paths in forecast.by_location.values()]
+    )
+    mean = np.stack([means, means.cumsum(axis=1)], axis=1).ravel().round(DECIMALS)
     keys = without_categories(
         quantiles.keys[["model_id", "location", "target", "horizon", "target_end_date"]]
     )
-    return keys.assign(median=figures.pop("median"), mean=mean, **figures)
+    return keys.assign(median=figures.pop("median"), mean=mean, **figures).dropna(ignore_index=True)
 
 
 def failure_table(failures: Iterable[Failure]) -> pd.DataFrame:
-    return pd.DataFrame(
-        [vars(failure) for failure in failures], columns=[field.name for field in fields(Failure)]
-    )
+    """Return failures.csv. It has the column `traceback` only if a model raised an exception."""
+    table = pd.DataFrame(map(vars, failures), columns=[field.name for field in fields(Failure)])
+    return table if table["traceback"].any() else table.drop(columns="traceback")

@@ -1,6 +1,8 @@
-"""The one parallel map."""
+"""The one parallel map, and its counterpart in threads for array work."""
 
+import os
 import time
+from concurrent.futures import ThreadPoolExecutor
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from typing import TypeVar
@@ -16,6 +18,7 @@ Result = TypeVar("Result")
 WORTH_WORKERS_SECONDS = 5.0
 IDLE_SECONDS = 10  # a caller inside a multiprocessing worker can't exit while ours linger
 CONNECT_SECONDS = 10
+BLOCK_ROWS = 64
 
 
 def parallel_map(
@@ -41,6 +44,18 @@ def parallel_map(
         if progress:
             progress(done, len(items))
         yield result
+
+
+def in_blocks(work: Callable[[slice], Result], count: int, jobs: int | None = None) -> list[Result]:
+    """Run `work` on each block of `count` rows, in order. Threads share the blocks, since numpy frees the GIL.
+
+    The blocks are small enough for the processor's cache, and the same for any number of threads.
+    """
+    blocks = [slice(start, min(start + BLOCK_ROWS, count)) for start in range(0, count, BLOCK_ROWS)]
+    if len(blocks) < 2 or jobs == 1:
+        return list(map(work, blocks))
+    with ThreadPoolExecutor(jobs or os.cpu_count()) as threads:
+        return list(threads.map(partial(_on_behalf_of, current_caller(), work), blocks))
 
 
 def _on_behalf_of(caller: Caller, work: Callable[[Item], Result], item: Item) -> Result:
