@@ -9,14 +9,14 @@ import pandas as pd
 
 from longcast._core import calendar
 from longcast._core.counts import ALL
-from longcast._core.errors import FitError, MissingExtraError, listing
+from longcast._core.errors import FitError, listing
 from longcast._core.options import Workers
 from longcast._core.parallel import Progress, in_blocks, parallel_map
 from longcast._core.seeds import generator
+from longcast._forecasting.driven_model import DrivenModel
 from longcast._forecasting.history import DRAWS, History, Kind
 from longcast._forecasting.inputs.task import Panel
 from longcast._forecasting.model import Model, Sample, attempt, checked_samples
-from longcast._forecasting.driven_model import DrivenModel
 from longcast._forecasting.pairing import pair
 
 LEVELS = np.array([0.01, 0.025, *(step / 20 for step in range(1, 20)), 0.975, 0.99])

@@ -81,7 +81,9 @@ class Result(ABC):
 
     def write(self, out: PathLike) -> Path:
         """Write what the command writes, and return the path of the main file."""
-        with output_folder(out, private=self.is_private, inputs=self.inputs) as folder:
+        with output_folder(
+            out, writer=type(self).__name__, private=self.is_private, inputs=self.inputs
+        ) as folder:
             self.write_files(folder)
         self.out = Path(out)
         return self.out / self.main_file

@@ -142,6 +142,8 @@ def init(options: InitOptions) -> Path:
         relative(out) if out else own_out,
     )
     # A database URL may hold a password.
-    with output_folder(path.parent, private="://" in os.fspath(records or "")) as folder:
+    with output_folder(
+        path.parent, private="://" in os.fspath(records or ""), replaces=lambda name: False
+    ) as folder:
         (folder / path.name).write_text(text, encoding="utf-8")
     return path

@@ -13,6 +13,7 @@ from longcast._core.delay import Delay
 from longcast._forecasting.model import Model
 from longcast.options.common import EarlierResult, OptionSpec, specs
 from longcast.options.run_file import options_from
+from longcast.output.folder import check_writable
 
 Keywords = ParamSpec("Keywords")
 Chosen = TypeVar("Chosen")
@@ -46,6 +47,8 @@ def takes(
                 kind, {name: _as_input(name, value) for name, value in given.items()}
             )
             with set_in_run_file(keys):
+                if out := getattr(options, "out", None):
+                    check_writable(out)
                 if getattr(options, "config", None):
                     from longcast.scheduled.chain import with_earlier_steps
 

@@ -2,6 +2,7 @@
 
 import atexit
 import gc
+import signal
 import sys
 from typing import Annotated
 
@@ -93,6 +94,8 @@ def main() -> None:
     # Importing pandas and matplotlib makes many objects that last. Sweeping them again and again costs 0.5 s.
     gc.set_threshold(200_000)
     atexit.register(gc.freeze)
+    # Unwind when told to stop, so that unfinished files are cleared away.
+    signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(128 + number))
     try:
         with called_by(Caller(on_command_line=True)):
             build_app()(prog_name="longcast")

@@ -14,6 +14,8 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from longcast._core.errors import InputError
+from longcast.output.folder import check_writable, seal
+from longcast.output.manifest import MANIFEST, is_unedited, read_manifest, write_manifest
 from longcast.output.run_record import files_under
 from longcast.scheduled.stored import RUN_NAME, StoredRun
 
@@ -48,9 +50,7 @@ def stored_runs(out: Path) -> list[StoredRun]:
 
 
 def check_out(out: Path) -> None:
-    nearest = next(folder for folder in (out, *out.parents) if os.path.lexists(folder))
-    if not (nearest.is_dir() and os.access(nearest, os.W_OK | os.X_OK)):
-        raise InputError(f"Can't write to {out}: {nearest} is no folder open to you. Choose another `out`.")
+    check_writable(out)
     if (out / LATEST).exists() and not (out / LATEST).is_symlink():
         raise InputError(f"{out / LATEST} must be a link to the newest run, and is not. Move it away.")
 
@@ -105,7 +105,8 @@ class RunFolders:
         return f"{day}_{max(taken) + 1}" if taken else day.isoformat()
 
     def publish(self, name: str) -> StoredRun:
-        for path in (*self.staging.rglob("*"), self.staging):
+        manifest = write_manifest(self.staging, seal(self.staging))
+        for path in (manifest, *filter(Path.is_dir, self.staging.rglob("*")), self.staging):
             _flush(path)
         run = StoredRun.open(self.staging.rename(self.out / name))
         assert run, "a run reads what it has just written"
@@ -131,10 +132,12 @@ class RunFolders:
         (self.out / DELIVERED).write_bytes(_identity(run))
 
     def keep_newest(self, count: int) -> Iterator[str]:
-        """Delete older runs, and say which could not be. One that someone has added a file to stays."""
+        """Delete older runs, and say which could not be. One with an added or edited file stays."""
         for run in self.runs[:-count]:
             names = {path.relative_to(run.folder).as_posix() for path in files_under(run.folder)}
-            if run is self.last_sound or not names <= {*run.schedule.files, "run.json", ".DS_Store"}:
+            written = read_manifest(run.folder)
+            is_ours = all(is_unedited(run.folder, name, written) for name in names - {MANIFEST, ".DS_Store"})
+            if run is self.last_sound or not is_ours:
                 continue
             try:
                 # Renamed first, so that a kill leaves no half of a run under its date.

@@ -14,7 +14,8 @@ from longcast._core.errors import InputError
 from longcast._forecasting.evaluation.quantiles import LEVEL
 from longcast.hubverse.submit.config import ADMIN, TASKS
 from longcast.hubverse.submit.new import METADATA_SCHEMA
-from longcast.output.folder import output_folder, write_csv, write_json
+from longcast.output.folder import output_folder, seal, write_csv, write_json
+from longcast.output.manifest import is_unedited, read_manifest, write_manifest
 
 FORMATS = ("csv", "parquet", "arrow")
 OWN_TEAM = "longcast"
@@ -50,22 +51,33 @@ class Submission:
     def _earlier(self) -> list[Path]:
         return [path for kind in FORMATS if (path := self.path.with_suffix(f".{kind}")).exists()]
 
+    @property
+    def _has_own_name(self) -> bool:
+        return self.name.parent.name.startswith(f"{OWN_TEAM}-")
+
     def may_write(self, replace: bool) -> bool:
-        """Another name than Longcast's own may be someone else's."""
-        if not self._earlier() or replace or self.name.parent.name.startswith(f"{OWN_TEAM}-"):
+        """Say whether the round's earlier file may go. Under a name that is not Longcast's, it may be another's."""
+        if not (earlier := self._earlier()) or replace:
             return True
+        if self._has_own_name:
+            written = read_manifest(self.hub)
+            names = (path.relative_to(self.hub).as_posix() for path in earlier)
+            # Version 0.1 kept no hashes.
+            return all(name not in written or is_unedited(self.hub, name, written) for name in names)
         with tempfile.TemporaryDirectory() as folder:
             self._write_table(Path(folder, self.name.name))
-            return filecmp.cmp(Path(folder, self.name.name), self._earlier()[-1], shallow=False)
+            return filecmp.cmp(Path(folder, self.name.name), earlier[-1], shallow=False)
 
     def write(self) -> None:
-        with output_folder(self.hub) as folder:
+        with output_folder(self.hub, replaces=lambda name: True) as folder:
             for name, content in self.new_files.items():
                 if not (self.hub / name).exists():
                     (folder / name).parent.mkdir(exist_ok=True)
                     write_json(content, folder / name)
             (folder / self.name).parent.mkdir(parents=True)
             self._write_table(folder / self.name)
+            if self._has_own_name:
+                write_manifest(folder, read_manifest(self.hub) | seal(folder))
         # The round in two formats would be read twice.
         for path in set(self._earlier()) - {self.path}:
             path.unlink()
