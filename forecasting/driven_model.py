@@ -20,7 +20,7 @@ NONE = "none"
 
 
 def _is_none(setting: object) -> bool:
-    return isinstance(setting, str) and setting == NONE
+    return setting is False or (isinstance(setting, str) and setting == NONE)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -29,7 +29,7 @@ class DrivenModel(Model):
 
     driver: str | Sequence[str] | None = None  # columns of the counts
     delay: str | os.PathLike[str] | Delay | None = None
-    risk: str | os.PathLike[str] | pd.DataFrame | None = field(default=None, repr=False, compare=False)
+    risk: str | os.PathLike[str] | pd.DataFrame | bool | None = field(default=None, repr=False, compare=False)
 
     def columns(self) -> Sequence[str]:
         return self.own_drivers or ()
@@ -46,7 +46,7 @@ class DrivenModel(Model):
 
     @cached_property
     def own_risk(self) -> Risk | None:
-        return None if self.risk is None or _is_none(self.risk) else read_risk(self.risk)
+        return None if isinstance(self.risk, bool | None) or _is_none(self.risk) else read_risk(self.risk)
 
     def view(self, history: History) -> History:
         if self.own_drivers is not None:

@@ -59,6 +59,11 @@ class Forecast:
     def periods(self) -> pd.PeriodIndex:
         return calendar.following(self.origin, self.paths.shape[2])
 
+    @property
+    def targets(self) -> tuple[str, ...]:
+        """Only counts have a total over periods."""
+        return TARGETS if self.kind.is_count else TARGETS[:1]
+
     @cached_property
     def summed(self) -> np.ndarray:
         """Draw × horizon, over the locations that were forecast."""
@@ -73,15 +78,14 @@ class Forecast:
 
     @cached_property
     def quantiles(self) -> np.ndarray:
-        """Location (as in `by_location`) × target × horizon × level. Only counts have a total; others NaN."""
+        """Location (as in `by_location`) × target × horizon × level."""
 
         def of(paths: np.ndarray) -> np.ndarray:
             by_step = np.swapaxes(paths, 1, 2).copy()
             incident = quantiles_of(np.swapaxes(by_step, 1, 2))
             for step in range(1, by_step.shape[1]):  # several times faster than cumsum
                 by_step[:, step] += by_step[:, step - 1]
-            total = quantiles_of(np.swapaxes(by_step, 1, 2)) if self.kind.is_count else incident * np.nan
-            return np.stack([incident, total], axis=1)
+            return np.stack([incident, quantiles_of(np.swapaxes(by_step, 1, 2))][: len(self.targets)], axis=1)
 
         blocks = in_blocks(lambda block: of(self.paths[block]), len(self.paths), self.jobs)
         if len(self.by_location) > len(self.paths):

@@ -30,11 +30,11 @@ def summary_table(forecast: Forecast) -> pd.DataFrame:
     means = np.array(
         [paths.T @ np.full(len(paths), 1 / len(paths)) for paths in forecast.by_location.values()]
     )
-    mean = np.stack([means, means.cumsum(axis=1)], axis=1).ravel().round(DECIMALS)
+    mean = np.stack([means, means.cumsum(axis=1)][: len(forecast.targets)], axis=1).ravel().round(DECIMALS)
     keys = without_categories(
         quantiles.keys[["model_id", "location", "target", "horizon", "target_end_date"]]
     )
-    return keys.assign(median=figures.pop("median"), mean=mean, **figures).dropna(ignore_index=True)
+    return keys.assign(median=figures.pop("median"), mean=mean, **figures)
 
 
 def failure_table(failures: Iterable[Failure]) -> pd.DataFrame:

@@ -1,4 +1,4 @@
-"""The one parallel map, and its counterpart in threads for array work."""
+"""The one parallel map."""
 
 import os
 import time
@@ -28,14 +28,18 @@ def parallel_map(
     progress: Progress | None = None,
     *,
     is_long: bool = False,
+    in_threads: bool = False,
 ) -> Iterator[Result]:
-    """`work` on each item, in order. It must be picklable and depend on its item alone.
+    """Run `work` on each item, in order. It must be picklable and depend on its item alone.
 
-    Unless the caller knows that it `is_long`, the first items run in this process, to show the pace.
+    Unless the caller knows that it `is_long`, the first items run in this process, to show the pace. Array work
+    goes `in_threads`, which cost nothing to start, since numpy frees the GIL.
     """
     workers, work = workers or Workers(), partial(_on_behalf_of, current_caller(), work)
     if workers.scheduler:
         results = _on_cluster(work, items, workers.scheduler)
+    elif in_threads and workers.jobs != 1 and len(items) > 1:
+        results = _in_threads(work, items, workers.jobs)
     elif is_long and workers.jobs != 1:
         results = _in_processes(work, items, workers.jobs)
     else:
@@ -47,15 +51,12 @@ def parallel_map(
 
 
 def in_blocks(work: Callable[[slice], Result], count: int, jobs: int | None = None) -> list[Result]:
-    """Run `work` on each block of `count` rows, in order. Threads share the blocks, since numpy frees the GIL.
+    """Run `work` on each block of `count` rows, in threads, and return the results in order.
 
     The blocks are small enough for the processor's cache, and the same for any number of threads.
     """
     blocks = [slice(start, min(start + BLOCK_ROWS, count)) for start in range(0, count, BLOCK_ROWS)]
-    if len(blocks) < 2 or jobs == 1:
-        return list(map(work, blocks))
-    with ThreadPoolExecutor(jobs or os.cpu_count()) as threads:
-        return list(threads.map(partial(_on_behalf_of, current_caller(), work), blocks))
+    return list(parallel_map(work, blocks, Workers(jobs), in_threads=True))
 
 
 def _on_behalf_of(caller: Caller, work: Callable[[Item], Result], item: Item) -> Result:
@@ -77,6 +78,14 @@ def _here_while_short(
         if jobs != 1 and done >= 2 and rest >= 2 and quickest * rest > WORTH_WORKERS_SECONDS:
             yield from _in_processes(work, items[done:], jobs)
             return
+
+
+def _in_threads(work: Callable[[Item], Result], items: Sequence[Item], jobs: int | None) -> Iterator[Result]:
+    threads = ThreadPoolExecutor(jobs or os.cpu_count())
+    try:
+        yield from threads.map(work, items)
+    finally:
+        threads.shutdown(cancel_futures=True)
 
 
 def _in_processes(

@@ -71,6 +71,8 @@ def read_run_file(path: PathLike) -> dict[str, Any]:
             content[key] = [_located(path, key, item) for item in value]
         elif key in paths or (key == "records" and not (isinstance(value, str) and "://" in value)):
             content[key] = _located(path, key, value)
+        elif key == "variants" and isinstance(value, dict):
+            content[key] = {name: _variant(path, name, table) for name, table in value.items()}
         elif key in STEPS:
             content[key] = _step_table(path, key, value)
     return content
@@ -81,6 +83,16 @@ def _located(run_file: Path, key: str, value: object) -> Path:
     if not isinstance(value, str) or not value or "://" in value or "\0" in value:
         raise InputError(f"{run_file}: {key} must be a path in quotes. Only `records` may be a database URL.")
     return run_file.parent / os.path.expanduser(value)  # noqa: PTH111 - Path's own fails without a home
+
+
+def _variant(run_file: Path, name: str, table: object) -> object:
+    if not isinstance(table, dict):
+        return table
+    return table | {
+        key: _located(run_file, f"variants.{name}.{key}", table[key])
+        for key in ("delay", "risk")
+        if isinstance(table.get(key), str) and table[key] != "none"
+    }
 
 
 def _step_table(run_file: Path, step: str, table: object) -> dict[str, Any]:
