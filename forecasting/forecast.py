@@ -8,13 +8,13 @@ import numpy as np
 import pandas as pd
 
 from longcast._core import calendar
-from longcast._core.counts import ALL
+from longcast._core.counts.archive import ALL, Kind
 from longcast._core.errors import FitError, listing
 from longcast._core.options import Workers
 from longcast._core.parallel import Progress, in_blocks, parallel_map
 from longcast._core.seeds import generator
 from longcast._forecasting.driven_model import DrivenModel
-from longcast._forecasting.history import DRAWS, History, Kind
+from longcast._forecasting.history import DRAWS, History
 from longcast._forecasting.inputs.task import Panel
 from longcast._forecasting.model import Model, Sample, attempt, checked_samples
 from longcast._forecasting.pairing import pair
