@@ -28,9 +28,18 @@ class HubOptions:
     max_age_days: Annotated[
         int | dict[str, int] | None,
         Option(
-            "Older data are stale, and are not submitted: 45 days by default, or 21 for weeks. A run file may give each series its own.",
+            "Older data are stale, and are not submitted. It is 45 days by default, or 21 for weeks.",
             "N",
             0,
             36_500,
         ),
     ] = None
+
+    def max_age(self, series: str, usual: int) -> int:
+        """Return the age in days past which a series is stale: the user's limit, or else the `usual` one."""
+        from longcast._core.tables.schema import header_key  # too slow for `--help`
+
+        if not isinstance(self.max_age_days, dict):
+            return usual if self.max_age_days is None else self.max_age_days
+        limits = {header_key(name): days for name, days in self.max_age_days.items()}
+        return limits.get(header_key(series), usual)

@@ -55,8 +55,9 @@ def _checked_value(spec: OptionSpec, value: Any, place: str) -> Any:
     subject = f"{place}: {name}" if place else name
     value = validated(hint, as_tuple(value) if get_origin(hint) is tuple else value, subject)
     low, high = spec.option.low, spec.option.high
-    if (low is not None and not value >= low) or (high is not None and not value <= high):
-        raise _error(place, f"{name} is {value:,.15g}. It must be {spec.bounds}.")
+    for one in value.values() if isinstance(value, dict) else [value]:
+        if (low is not None and not one >= low) or (high is not None and not one <= high):
+            raise _error(place, f"{name} is {one:,.15g}. It must be {spec.bounds}.")
     return value
 
 

@@ -14,8 +14,8 @@ from longcast._core.errors import InputError
 from longcast._forecasting.evaluation.quantiles import LEVEL
 from longcast.hubverse.submit.config import ADMIN, TASKS
 from longcast.hubverse.submit.new import METADATA_SCHEMA
-from longcast.output.folder import output_folder, seal, write_csv, write_json
-from longcast.output.manifest import is_unedited, read_manifest, write_manifest
+from longcast.output.folder import output_folder, write_csv, write_json
+from longcast.output.manifest import sha256_of
 
 FORMATS = ("csv", "parquet", "arrow")
 OWN_TEAM = "longcast"
@@ -55,15 +55,19 @@ class Submission:
     def _has_own_name(self) -> bool:
         return self.name.parent.name.startswith(f"{OWN_TEAM}-")
 
+    @property
+    def _hash_name(self) -> Path:
+        """Where the hash of the round's file is noted, which tells whether it has been edited since."""
+        return Path(".longcast", f"{self.name.stem}.sha256")
+
     def may_write(self, replace: bool) -> bool:
         """Say whether the round's earlier file may go. Under a name that is not Longcast's, it may be another's."""
         if not (earlier := self._earlier()) or replace:
             return True
         if self._has_own_name:
-            written = read_manifest(self.hub)
-            names = (path.relative_to(self.hub).as_posix() for path in earlier)
-            # Version 0.1 kept no hashes.
-            return all(name not in written or is_unedited(self.hub, name, written) for name in names)
+            # Version 0.1 kept no hash.
+            noted = self.hub / self._hash_name
+            return not noted.exists() or all(sha256_of(path) == noted.read_text() for path in earlier)
         with tempfile.TemporaryDirectory() as folder:
             self._write_table(Path(folder, self.name.name))
             return filecmp.cmp(Path(folder, self.name.name), earlier[-1], shallow=False)
@@ -77,7 +81,8 @@ class Submission:
             (folder / self.name).parent.mkdir(parents=True)
             self._write_table(folder / self.name)
             if self._has_own_name:
-                write_manifest(folder, read_manifest(self.hub) | seal(folder))
+                (folder / self._hash_name).parent.mkdir()
+                (folder / self._hash_name).write_text(sha256_of(folder / self.name))
         # The round in two formats would be read twice.
         for path in set(self._earlier()) - {self.path}:
             path.unlink()
