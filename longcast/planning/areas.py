@@ -1,18 +1,19 @@
 """Sets of locations, and sums over them that are whole or absent."""
 
-from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections import Counter
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Protocol, Self, TypeVar
 
 import numpy as np
 import pandas as pd
 
-from longcast._core.counts import ALL
 from longcast._forecasting import tables
 from longcast._forecasting.forecast import Forecast
 
 LOCATION = "location"
+BATCH = 64  # areas at a time, so that their paths stay in the processor's cache
+
+Figures = dict[str, np.ndarray]  # each has a row for every area of a batch
 
 
 @dataclass(frozen=True)
@@ -24,57 +25,59 @@ class Area:
     members: tuple[str, ...]
 
     def lacking(self, forecast: Forecast) -> list[str]:
-        return [member for member in self.members if member not in forecast.samples]
+        return [member for member in self.members if member not in forecast.by_location]
 
     def paths(self, forecast: Forecast) -> np.ndarray:
-        """Draw × horizon. Every member must have been forecast."""
+        """Return the sum of the members' paths, as draw × horizon. Each must have been forecast."""
         summed = np.zeros(forecast.paths.shape[1:])
         for member in self.members:
             summed += forecast.by_location[member]
         return summed
 
 
-class Summable(Protocol):
-    def __add__(self, other: Self) -> Self: ...
-
-
-Figures = TypeVar("Figures", bound=Summable)
-
-
-def _tiled(units: Sequence[Area], groups: Sequence[Area]) -> dict[int, list[int]]:
-    """By unit: the groups that hold it, of those that whole units fill exactly."""
+def _tiled(units: Sequence[Area], groups: Sequence[Area]) -> dict[Area, np.ndarray]:
+    """Return the positions of each group's units, for the groups that whole units fill exactly."""
     unit_of = {member: index for index, unit in enumerate(units) for member in unit.members}
-    holders, own = defaultdict(list), set(units)
-    for index, group in enumerate(groups):
+    tiled, own = {}, set(units)
+    for group in groups:
         held = Counter(unit_of.get(member, -1) for member in group.members)
         if group not in own and all(unit >= 0 and len(units[unit].members) == n for unit, n in held.items()):
-            for unit in held:
-                holders[unit].append(index)
-    return holders
+            tiled[group] = np.array(list(held))
+    return tiled
 
 
 def rolled_up(
-    units: Sequence[Area], groups: Sequence[Area], work: Callable[[Area], Figures]
-) -> Iterator[tuple[Area, Figures]]:
-    """`work` on each unit, then its sums over groups. Units must not overlap.
+    units: Sequence[Area],
+    groups: Sequence[Area],
+    work: Callable[[Sequence[Area]], Figures],
+    largest: Collection[str] = (),
+) -> Iterator[tuple[Sequence[Area], Figures]]:
+    """Yield `work` on batches of units, which must not overlap, and then its sum over each group.
 
-    A group with a member outside every unit gets no sum, since it would be too small.
+    Of the figures named in `largest`, a group gets the largest. A group with a member outside every unit gets
+    nothing, since its sum would be too small.
     """
-    holders = _tiled(units, groups)
-    sums: dict[int, Figures] = {}
-    for index, unit in enumerate(units):
-        figures = work(unit)
-        for group in holders[index]:
-            sums[group] = sums[group] + figures if group in sums else figures
-        yield unit, figures
-    for group in sorted(sums):
-        yield groups[group], sums[group]
+    tiled = _tiled(units, groups)
+    sums: dict[Area, Figures] = {group: {} for group in tiled}
+    for start in range(0, len(units), BATCH):
+        batch = units[start : start + BATCH]
+        figures = work(batch)
+        yield batch, figures
+        for total, positions in zip(sums.values(), tiled.values(), strict=True):
+            if len(rows := positions[(start <= positions) & (positions < start + BATCH)] - start):
+                for name, values in figures.items():
+                    combine = np.maximum if name in largest else np.add
+                    part = combine.reduce(values[rows], dtype=float, keepdims=True)
+                    total[name] = combine(total[name], part) if name in total else part
+    yield from (([group], total) for group, total in sums.items())
 
 
-def summary_rows(forecast: Forecast, paths: np.ndarray, **keys: str) -> pd.DataFrame:
-    """forecast.csv's rows for other paths, with `keys` in place of its location."""
-    table = tables.summary_table(Forecast(forecast.model, forecast.origin, (ALL,), paths[None], {}, ()))
-    table = table.drop(columns="location")
-    for index, (name, value) in enumerate(keys.items(), start=1):
-        table.insert(index, name, value)
+def summary_rows(forecast: Forecast, paths: np.ndarray, keys: Mapping[str, Sequence[str]]) -> pd.DataFrame:
+    """Return forecast.csv's rows for other paths (row × draw × horizon), with `keys` in place of its location."""
+    names = tuple(map(str, range(len(paths))))
+    table = tables.summary_table(Forecast(forecast.model, forecast.origin, names, paths, {}, ()))
+    table = table[table["location"].isin(names)].reset_index(drop=True)
+    rows = table.pop("location").astype(int)
+    for index, (name, values) in enumerate(keys.items(), start=1):
+        table.insert(index, name, np.array(values, object)[rows])
     return table

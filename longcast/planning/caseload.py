@@ -1,5 +1,6 @@
 """People still affected: today's caseload and each period's new diagnoses, thinned by a recovery curve."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -7,12 +8,11 @@ import pandas as pd
 
 from longcast._core import calendar
 from longcast._core.notices import Notices
-from longcast._forecasting.forecast import quantiles_of
 from longcast._forecasting.history import filled
 from longcast.pipeline.run import ForecastRun
-from longcast.planning.areas import Area, rolled_up
+from longcast.planning.areas import Area, Figures
 from longcast.planning.inputs import PlanningInputs
-from longcast.planning.services import area_table, can_be_worked_out, periods_ahead, units_and_groups
+from longcast.planning.services import area_table, can_be_worked_out, periods_ahead, ranges
 from longcast.planning.tables import Recovery
 
 STEPS = 200  # per period, for averages over the day of diagnosis
@@ -34,73 +34,65 @@ class Remaining:
         return cls(shares.mean(axis=1), period_months * (same + np.append(0, later[:-1])))
 
 
-@dataclass(frozen=True)
-class Caseload:
-    today: float
-    affected: np.ndarray  # draw × period, at its end
-    person_months: np.ndarray  # draw × period
+def caseload_figures(today: np.ndarray, past: np.ndarray, new: np.ndarray, remaining: Remaining) -> Figures:
+    """Return the people affected at each period's end, and the months that they spend so during it.
 
-    @classmethod
-    def of(cls, today: float, past: np.ndarray, new: np.ndarray, remaining: Remaining) -> "Caseload":
-        """`past` holds earlier periods' diagnoses, and says only how long today's caseload has been ill."""
-        past = past if past @ remaining.at_end[: len(past)][::-1] > 0 else np.ones(max(1, len(past)))
-        scale = today / (past @ remaining.at_end[: len(past)][::-1])
-        lags = np.arange(new.shape[1]) - np.arange(-len(past), new.shape[1])[:, None]
+    These and `new` are area × period × draw. `past` (area × period) holds earlier diagnoses, and says only how
+    long today's caseload has been ill.
+    """
+    known = past.shape[1]
+    still_ill = remaining.at_end[:known][::-1]
+    past = np.where((past @ still_ill > 0)[:, None], past, 1)
+    past = past * (today / (past @ still_ill))[:, None]
+    lags = np.arange(new.shape[1]) - np.arange(-known, new.shape[1])[:, None]
 
-        def carried(by_lag: np.ndarray) -> np.ndarray:
-            weights = np.where(lags >= 0, by_lag[np.maximum(lags, 0)], 0)
-            return scale * past @ weights[: len(past)] + new @ weights[len(past) :]
+    def carried(by_lag: np.ndarray) -> np.ndarray:
+        weights = np.where(lags >= 0, by_lag[np.maximum(lags, 0)], 0)
+        return (past @ weights[:known])[..., None] + weights[known:].T @ new
 
-        return cls(today, carried(remaining.at_end), carried(remaining.months))
-
-    def __add__(self, other: "Caseload") -> "Caseload":
-        return Caseload(*(own + vars(other)[name] for name, own in vars(self).items()))
-
-    def columns(self, visit_rate: float | None) -> dict[str, np.ndarray]:
-        """Each by period."""
-        figures = {"affected": self.affected}
-        if visit_rate is not None:
-            visits = visit_rate * self.person_months
-            figures |= {"visits": visits, "visits_total": visits.cumsum(axis=1)}
-        columns = {"affected_today": np.full(self.affected.shape[1], self.today)}
-        for name, paths in figures.items():
-            points = quantiles_of(paths, (0.5, 0.05, 0.95)).T
-            columns |= zip((f"{name}_median", f"{name}_lower_90", f"{name}_upper_90"), points, strict=True)
-        return columns
+    return {
+        "today": today[:, None],
+        "affected": carried(remaining.at_end),
+        "months": carried(remaining.months),
+    }
 
 
 @dataclass(frozen=True)
 class Caseloads:
     table: pd.DataFrame
     periods: pd.PeriodIndex
-    whole: Caseload | None
+    whole: Figures | None
     recovery: Recovery
 
 
 def caseloads(run: ForecastRun, inputs: PlanningInputs, notices: Notices) -> Caseloads | None:
-    areas, forecast, options = list(inputs.caseloads), run.primary_forecast, run.options
-    if not inputs.recovery or not can_be_worked_out("caseload", areas, run, inputs, notices):
+    """Carry each area's caseload forward on every path."""
+    forecast, options = run.primary_forecast, run.options
+    if not inputs.recovery or not can_be_worked_out("caseload", inputs.caseloads, run, inputs, notices):
         return None
     periods = periods_ahead(run, inputs)
     passed = len(forecast.periods) - len(periods)
     period_months = calendar.period_days(options.period) / calendar.DAYS_PER_MONTH
     observed = run.observed.reindex(pd.period_range(run.panel.counts.periods[0], forecast.origin))
     remaining = Remaining.of(inputs.recovery, period_months, len(observed) + len(forecast.periods))
-    recorded = dict(zip(observed.columns, observed.to_numpy().T, strict=True))
+    recorded = dict(zip(observed.columns, map(_bridged, observed.to_numpy().T), strict=True))
 
-    def caseload(area: Area) -> Caseload:
-        paths = area.paths(forecast)
-        past = np.sum([_bridged(recorded[member]) for member in area.members], axis=0)
-        past = (
-            np.append(past, paths[:, :passed].mean(axis=0)) if past.any() else np.append(past, [0] * passed)
-        )
-        return Caseload.of(inputs.caseloads[area], past, paths[:, passed:], remaining)
+    def work(areas: Sequence[Area]) -> Figures:
+        paths = np.array([area.paths(forecast).T for area in areas])
+        past = np.array([sum(recorded[member] for member in area.members) for area in areas])
+        past = np.hstack([past, paths[:, :passed].mean(axis=-1) * past.any(axis=1, keepdims=True)])
+        today = np.array([inputs.caseloads[area] for area in areas])
+        return caseload_figures(today, past, paths[:, passed:], remaining)
 
-    columns, whole = {}, None
-    for area, load in rolled_up(*units_and_groups(areas, inputs, forecast), caseload):
-        columns[area] = load.columns(options.visit_rate)
-        whole = load if area == inputs.geography.whole else whole
-    return Caseloads(area_table(columns, periods), periods, whole, inputs.recovery)
+    def columns_of(figures: Figures) -> Figures:
+        columns = {"affected_today": figures["today"], **ranges("affected", figures["affected"])}
+        if options.visit_rate is not None:
+            visits = options.visit_rate * figures["months"]
+            columns |= ranges("visits", visits) | ranges("visits_total", visits.cumsum(axis=1))
+        return columns
+
+    table, whole = area_table(inputs.caseloads, inputs, forecast, periods, work, columns_of)
+    return Caseloads(table, periods, whole, inputs.recovery)
 
 
 def _bridged(values: np.ndarray) -> np.ndarray:

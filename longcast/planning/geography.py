@@ -1,15 +1,16 @@
 """Which locations a name in a planner's table stands for."""
 
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import pandas as pd
 
 from longcast._core.caller import option
 from longcast._core.counts import ALL
-from longcast._core.counts.places import TOTAL_NAMES, place_key
+from longcast._core.counts.places import place_key
 from longcast._core.errors import InputError, listing, suggestion
+from longcast._core.names import names_a_total
 from longcast._core.tables import Column, Schema, TableReader
 from longcast._core.tables.schema import header_key
 from longcast.planning.areas import LOCATION, Area
@@ -23,8 +24,18 @@ PLACE_HEADERS = ("clinic", "site", "hospital", "practice", "trust", "service", "
 class Geography:
     locations: tuple[str, ...]  # of the counts
     regions: Sequence[Area] = ()  # the hierarchy's groups, the finest level first
-    is_subset: bool = False  # --only left out locations that the planner's tables may name
+    is_subset: bool = False  # `only` left out locations that the planner's tables may name
     expected: Collection[str] = ()  # known from elsewhere, so not misspelt even if the counts lack them
+    renames: Mapping[str, str] = field(default_factory=dict)  # by the old name's key
+
+    def renamed(self, name: str) -> str:
+        for _ in self.renames:
+            name = self.renames.get(place_key(name), name)
+        return name
+
+    def key(self, name: str) -> str:
+        """Return what all the names and spellings of one place share."""
+        return place_key(self.renamed(name))
 
     @cached_property
     def whole(self) -> Area:
@@ -55,18 +66,19 @@ class Geography:
         own = [Area(LOCATION, name, (name,)) for name in self.locations]
         named = {place_key(area.name): area for area in reversed([*own, *self.regions])}
         lost = {place_key(name): Area(LOCATION, name, (name,)) for name in self.lost}
-        # Under --only, a row for all locations covers more than those that are kept.
-        return lost | dict.fromkeys(() if self.is_subset else TOTAL_NAMES, self.everywhere) | named
+        return lost | named
 
     def rows_by_area(self, rows: pd.DataFrame, source: str) -> dict[Area, pd.Index]:
-        """The row numbers of each area that a table names. Without names, they are for all together."""
+        """Return the row numbers of each area that a table names. Without names, they are for all together."""
         if LOCATION not in rows or (self.locations == (ALL,) and rows[LOCATION].nunique() == 1):
             return {self.everywhere: rows.index}
         found: dict[Area, pd.Index] = {}
         level = header_key(rows[LEVEL].iloc[0]) if len(rows) else None
         of_level = {place_key(area.name): area for area in self.regions if header_key(area.level) == level}
-        for key, numbers in rows.groupby(rows[LOCATION].map(place_key)).groups.items():
-            if area := of_level.get(key) or self.by_key.get(key):
+        for key, numbers in rows.groupby(rows[LOCATION].map(self.key)).groups.items():
+            # Under `only`, a row for all locations covers more than those that are kept.
+            everywhere = self.everywhere if not self.is_subset and names_a_total(key) else None
+            if area := of_level.get(key) or self.by_key.get(key) or everywhere:
                 found[area] = found[area].union(numbers) if area in found else numbers
             elif not self.is_subset:
                 name = rows[LOCATION][numbers[0]]
@@ -93,8 +105,8 @@ def _refuse_overlap(areas: Mapping[Area, pd.Index], source: str) -> None:
                 )
 
 
-def location_header(table: TableReader, known: Collection[str]) -> str | None:
-    """The column 'location', or else the one that names most of the `known` places, such as 'clinic'."""
+def location_header(table: TableReader, geography: Geography) -> str | None:
+    """Return the column 'location', or else the one that names the most known places, such as 'clinic'."""
     if (index := table.position(LOCATION)) is not None:
         return table.headers[index]
     others = [name for name in table.headers if name]
@@ -102,7 +114,13 @@ def location_header(table: TableReader, known: Collection[str]) -> str | None:
     if not others:
         return None
     cells = table.read(Schema(table.schema.name, tuple(Column(name, blanks=True) for name in others)))
-    matches = {name: sum(place_key(cell) in known for cell in set(cells[name].dropna())) for name in others}
+    matches = {
+        name: sum(
+            geography.key(cell) in geography.by_key or names_a_total(cell)
+            for cell in set(cells[name].dropna())
+        )
+        for name in others
+    }
     best = max(others, key=matches.__getitem__)
     usual = (name for name in others if header_key(name) in PLACE_HEADERS)
     return best if matches[best] else next(usual, None)

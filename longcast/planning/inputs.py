@@ -1,7 +1,7 @@
 """What the planner asked for, read and checked before any model runs."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date
 
@@ -9,7 +9,7 @@ import pandas as pd
 
 from longcast._core import calendar
 from longcast._core.caller import option
-from longcast._core.errors import InputError, listing
+from longcast._core.errors import InputError, listing, suggestion
 from longcast._core.notices import Notices
 from longcast._core.severity import SeverityShare, read_severity_share
 from longcast._core.tables.dates import option_date, option_last_day
@@ -31,7 +31,8 @@ EITHER = (
 # Each of the first options needs one of the second.
 NEEDS = (
     (("waiting",), ("slots",)),
-    (("referred",), ("slots", "capacity")),
+    (("referred", "longest_wait", "more_slots"), ("slots", "capacity")),
+    (("more_slots_from", "more_slots_at"), ("more_slots",)),
     (("recovery", "recovery_months", "visit_rate"), ("affected", "caseload")),
     (("affected", "caseload"), ("recovery_months", "recovery")),
     (("counted_on",), ("slots", "capacity", "affected", "caseload")),
@@ -53,8 +54,10 @@ class PlanningInputs:
     caseloads: Mapping[Area, float]
     recovery: Recovery | None
     counted_on: date | None
-    future_cases: Mapping[str, Mapping[Area, pd.Series]]
+    future_drivers: Mapping[str, Mapping[Area, pd.DataFrame]]
     waves: Sequence[pd.Period | None]  # where each replay starts; None is last winter
+    more_slots_from: pd.Period | None
+    more_slots_at: Sequence[Area]
     severity: SeverityShare | None
     notices: Notices  # about the tables
 
@@ -119,14 +122,38 @@ def _wave(value: object, task: Task, panel: Panel) -> pd.Period | None:
     return since
 
 
+def _more_slots_from(options: ForecastOptions, task: Task, panel: Panel) -> pd.Period | None:
+    if options.more_slots_from is None:
+        return None
+    first = task.archive.period(option_date(options.more_slots_from, "more_slots_from"))
+    if first > (last := panel.origin + panel.horizon):
+        raise InputError(
+            f"{option('more_slots_from')} is {options.more_slots_from}, and the forecast ends with "
+            f"{calendar.period_label(last)}. Give an earlier date, or raise {option('horizon')}."
+        )
+    return first
+
+
+def _service(name: str, geography: Geography, services: Collection[Area]) -> Area:
+    named = {geography.key(area.name): area for area in services}
+    if geography.key(name) not in named:
+        known = [area.name for area in services]
+        raise InputError(
+            f"{option('more_slots_at')}: no service is named '{name}'.{suggestion(name, known)} "
+            f"Choose from {listing(known)}."
+        )
+    return named[geography.key(name)]
+
+
 def read_planning_inputs(
     options: ForecastOptions, task: Task, panel: Panel, expected: Sequence[str] = ()
 ) -> PlanningInputs:
+    """Read and check the planner's options and tables. `expected` are locations known from earlier runs."""
     _refuse_figures_for_files(options)
     _check_options(options)
     notices = Notices()
     geography, parsing = read_geography(options, panel.counts.locations, expected, notices), options.parsing
-    services, caseloads, future_cases = {}, {}, {}
+    services, caseloads, future_drivers = {}, {}, {}
     if options.capacity is not None:
         services = tables.read_capacity(options.capacity, geography, panel.origin, parsing, notices)
     elif options.slots is not None:
@@ -141,21 +168,20 @@ def read_planning_inputs(
             if options.affected is not None
             else tables.read_caseload(options.caseload, geography, parsing, notices)
         )
-    driver = task.archive.driver
-    if driver is None and (options.scenarios is not None or options.wave or options.changed_risk):
+    drivers = [name for name in [task.archive.driver] if name]
+    if not drivers and (options.scenarios is not None or options.wave or options.changed_risk):
         raise InputError(
-            f"Scenarios change future infections, so they need cases. Add covid_cases, or a {option('driver')}."
+            f"These scenarios change coming infections, so they need a {option('driver')}, such as admissions. "
+            f"Name one, or use {option('demand_change')} or {option('worst_winter', True)}, which need none."
         )
-    if driver and options.scenarios is not None:
-        future_cases = tables.read_future_cases(
-            options.scenarios, driver, geography, panel.origin, parsing, notices
+    if options.scenarios is not None:
+        future_drivers = tables.read_future_drivers(
+            options.scenarios, drivers, geography, panel.origin, parsing, notices
         )
     waves = list(dict.fromkeys(_wave(value, task, panel) for value in options.wave))
-    if (count := len(future_cases) + len(waves) + len(options.changed_risk)) > MAX_SCENARIOS:
-        raise InputError(
-            f"There are {count:,} scenarios ({listing(future_cases, 3) or 'waves and risks'}), and the limit "
-            f"is {MAX_SCENARIOS}. Keep fewer."
-        )
+    repeated = (future_drivers, waves, options.changed_risk, options.demand_change, options.more_slots)
+    if (count := sum(map(len, repeated)) + options.worst_winter) > MAX_SCENARIOS:
+        raise InputError(f"There are {count:,} scenarios, and the limit is {MAX_SCENARIOS}. Keep fewer.")
     severity = None
     if options.severity is not None:
         severity = read_severity_share(options.severity, panel.as_of, parsing, options.seed)
@@ -165,8 +191,12 @@ def read_planning_inputs(
         caseloads=caseloads,
         recovery=recovery,
         counted_on=_counted_on(options, panel),
-        future_cases=future_cases,
+        future_drivers=future_drivers,
         waves=waves,
+        more_slots_from=_more_slots_from(options, task, panel),
+        more_slots_at=list(
+            dict.fromkeys(_service(name, geography, services) for name in options.more_slots_at)
+        ),
         severity=severity,
         notices=notices,
     )

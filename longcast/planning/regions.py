@@ -2,9 +2,10 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 
+import numpy as np
 import pandas as pd
 
 from longcast._core.caller import option
@@ -31,13 +32,17 @@ class Regions:
 def read_geography(
     options: ForecastOptions, locations: tuple[str, ...], expected: Sequence[str], notices: Notices
 ) -> Geography:
+    """Return the locations with their other names, and the regions of the hierarchy if there is one."""
+    renames = {place_key(old): new for old, new in options.pairs("rename")}
+    plain = Geography(locations, is_subset=bool(options.only), renames=renames)
+    plain = replace(plain, expected={*map(plain.renamed, expected)})
     if options.hierarchy is None:
-        return Geography(locations, is_subset=bool(options.only), expected=expected)
+        return plain
     table = TableReader(
         options.hierarchy, Schema("hierarchy", (Column(LOCATION, optional=True),)), options.parsing
     )
     names = {place_key(name): name for name in locations}
-    header = location_header(table, names)
+    header = location_header(table, plain)
     others = [name for name in table.headers if name and name != header]
     levels = [name for name in others if not REMARKS.search(name)]
     if header is None or not levels or locations == (ALL,):
@@ -46,7 +51,8 @@ def read_geography(
             "level above them, such as: location, region, nation."
         )
     rows = table.read(Schema("hierarchy", tuple(Column(name) for name in (header, *levels))))
-    rows = rows[~rows[header].map(place_key).isin(list(map(place_key, options.closed)))]
+    rows[header] = rows[header].map(plain.renamed)
+    rows = rows[~rows[header].map(place_key).isin(list(map(plain.key, options.closed)))]
     notices.note(*table.notes)
     for name in others:
         if name not in levels:
@@ -69,7 +75,7 @@ def read_geography(
     ]
     if options.only:
         regions = [region for region in regions if set(region.members) <= set(locations)]
-    return Geography(locations, regions, bool(options.only), {*expected, *rows[header]})
+    return replace(plain, regions=regions, expected={*plain.expected, *rows[header]})
 
 
 def _check_nesting(pairs: pd.DataFrame, source: str) -> None:
@@ -97,9 +103,9 @@ def regions(run: ForecastRun, geography: Geography, notices: Notices) -> Regions
             f"There is no sum for {listing((area.name for area in short), 5)}, since it would lack "
             f"{listing(lacking, 5)}.{remedy if uncounted else ''}"
         )
-    parts = [
-        summary_rows(forecast, area.paths(forecast), level=area.level, location=area.name)
-        for area in geography.regions
-        if not area.lacking(forecast)
-    ]
-    return Regions(pd.concat(parts, ignore_index=True) if parts else pd.DataFrame(), geography.regions)
+    summed = [area for area in geography.regions if not area.lacking(forecast)]
+    if not summed:
+        return Regions(pd.DataFrame(), geography.regions)
+    keys = {"level": [area.level for area in summed], "location": [area.name for area in summed]}
+    paths = np.array([area.paths(forecast) for area in summed])
+    return Regions(summary_rows(forecast, paths, keys), geography.regions)

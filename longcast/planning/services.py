@@ -1,6 +1,7 @@
 """What waiting lists and caseloads share: the day that they were counted, and the areas that they cover."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Collection, Sequence
 from datetime import timedelta
 
 import numpy as np
@@ -11,31 +12,26 @@ from longcast._core.caller import option
 from longcast._core.errors import listing
 from longcast._core.notices import Notices
 from longcast._forecasting.evaluation.quantiles import DECIMALS
-from longcast._forecasting.forecast import Forecast
+from longcast._forecasting.forecast import Forecast, quantiles_of
 from longcast.pipeline.run import ForecastRun
-from longcast.planning.areas import Area
+from longcast.planning.areas import Area, Figures, rolled_up
 from longcast.planning.inputs import PlanningInputs
 
 
 def periods_ahead(run: ForecastRun, inputs: PlanningInputs) -> pd.PeriodIndex:
-    """From the start of a period nearest to the count. Earlier diagnoses are in that count already."""
+    """Return the forecast's periods from the boundary nearest to the count, which holds earlier diagnoses."""
     day = inputs.counted_on or run.now
     halfway = day + timedelta(days=calendar.period_days(run.options.period) // 2)
     periods = run.primary_forecast.periods
     return periods[calendar.last_days(periods) > np.datetime64(halfway)]
 
 
-def units_and_groups(
-    areas: Collection[Area], inputs: PlanningInputs, forecast: Forecast
-) -> tuple[list[Area], Sequence[Area]]:
-    """If an area's counts have gone, the rest together must not pass for all."""
-    units = [area for area in areas if not area.lacking(forecast)]
-    return units, inputs.geography.groups if len(units) == len(areas) else inputs.geography.regions
-
-
 def can_be_worked_out(
-    what: str, areas: Sequence[Area], run: ForecastRun, inputs: PlanningInputs, notices: Notices
+    what: str, areas: Collection[Area], run: ForecastRun, inputs: PlanningInputs, notices: Notices
 ) -> bool:
+    """Return whether any of the areas can have a `what`, and say what keeps the others from it."""
+    if not areas:
+        return False
     if periods_ahead(run, inputs).empty:
         notices.problem(
             f"There is no {what}, since the forecast ends too soon after today's count. Raise {option('horizon')}."
@@ -52,14 +48,46 @@ def can_be_worked_out(
     return len(failed) < len(areas)
 
 
-def area_table(columns: Mapping[Area, Mapping[str, np.ndarray]], periods: pd.PeriodIndex) -> pd.DataFrame:
+def quantiles(paths: np.ndarray, *levels: float) -> np.ndarray:
+    """Turn area × period × draw into level × area × period."""
+    return np.moveaxis(quantiles_of(paths.swapaxes(1, 2), levels), -1, 0)
+
+
+def ranges(name: str, paths: np.ndarray) -> Figures:
+    """Return the columns for a figure's median and 90% range."""
+    names = (f"{name}_{point}" for point in ("median", "lower_90", "upper_90"))
+    return dict(zip(names, quantiles(paths, 0.5, 0.05, 0.95), strict=True))
+
+
+def area_table(
+    areas: Collection[Area],
+    inputs: PlanningInputs,
+    forecast: Forecast,
+    periods: pd.PeriodIndex,
+    work: Callable[[Sequence[Area]], Figures],
+    columns_of: Callable[[Figures], Figures],
+    largest: Collection[str] = (),
+) -> tuple[pd.DataFrame, Figures | None]:
+    """Tabulate `work` by period, for the areas that were forecast and then for the groups that they fill.
+
+    Also return its figures for all locations together, if those have a sum.
+    """
+    geography, units = inputs.geography, [area for area in areas if not area.lacking(forecast)]
+    # If an area's counts have gone, the rest together must not pass for all.
+    groups = geography.groups if len(units) == len(areas) else geography.regions
+    done: list[Area] = []
+    parts, whole = defaultdict(list), None
+    for batch, figures in rolled_up(units, groups, work, largest):
+        done += batch
+        whole = figures if list(batch) == [geography.whole] else whole
+        for name, values in columns_of(figures).items():
+            parts[name].append(np.broadcast_to(values, (len(batch), len(periods))))
     keys = {
-        "level": np.repeat([area.level for area in columns], len(periods)),
-        "location": np.repeat([area.name for area in columns], len(periods)),
-        "target_end_date": np.tile(calendar.last_days(periods).astype("datetime64[ns]"), len(columns)),
+        "level": np.repeat([area.level for area in done], len(periods)),
+        "location": np.repeat([area.name for area in done], len(periods)),
+        "target_end_date": np.tile(calendar.last_days(periods).astype("datetime64[ns]"), len(done)),
     }
-    figures = {
-        name: np.concatenate([each[name] for each in columns.values()]).round(DECIMALS)
-        for name in next(iter(columns.values()))
+    columns = {
+        name: np.concatenate(rows, dtype=float).ravel().round(DECIMALS) for name, rows in parts.items()
     }
-    return pd.DataFrame(keys | figures)
+    return pd.DataFrame(keys | columns), whole

@@ -218,8 +218,10 @@ def strata(run: ForecastRun, archive: Archive | None, notices: Notices) -> Strat
         *_case_parts(run, series, chosen(cases, own), notices),
     ):
         breakdowns.append(breakdown)
-        parts += [
-            summary_rows(forecast, split[..., index], location=where, factor=breakdown.factor, stratum=level)
-            for index, level in enumerate(levels)
-        ]
+        keys = {
+            "location": [where] * len(levels),
+            "factor": [breakdown.factor] * len(levels),
+            "stratum": levels,
+        }
+        parts.append(summary_rows(forecast, np.moveaxis(split, -1, 0), keys))
     return Strata(pd.concat(parts, ignore_index=True), breakdowns) if parts else None

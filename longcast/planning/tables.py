@@ -1,13 +1,14 @@
-"""The planner's tables: slots, caseloads, a recovery curve and future cases."""
+"""The planner's tables: slots, caseloads, a recovery curve and future drivers."""
 
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 
 from longcast._core import calendar
+from longcast._core.counts import CASES
 from longcast._core.errors import InputError, listing
 from longcast._core.notices import Notices
 from longcast._core.options import ParseOptions
@@ -25,6 +26,8 @@ CAPACITY = Schema(
         Column("slots", "number", aliases=("capacity",)),
         Column("waiting", "number", optional=True, aliases=("waiting_list", "wait_list", "backlog")),
         Column("date", "date", optional=True, aliases=(*DATE_NAMES, "from", "start", "start_date")),
+        Column("slots_per_staff", "number", optional=True, aliases=("slots_per_fte", "slots_per_wte")),
+        Column("cost_per_slot", "number", optional=True, aliases=("unit_cost",)),
     ),
 )
 CASELOAD = Schema("caseload", (Column("affected", "number", aliases=("caseload",)),))
@@ -36,14 +39,24 @@ class Service:
     since: np.ndarray  # rising ordinals of periods; each figure of `slots` holds until the next
     slots: np.ndarray
     waiting: float | None
+    slots_per_staff: float = np.nan  # that one full-time member of staff provides in a period
+    cost_per_slot: float = np.nan
 
     @classmethod
     def constant(cls, slots: float, waiting: float | None) -> "Service":
         return cls(np.array([pd.NaT.value]), np.array([slots], float), waiting)
 
     def slots_in(self, periods: pd.PeriodIndex) -> np.ndarray:
-        """NaN before the first figure."""
-        return np.append(np.nan, self.slots)[np.searchsorted(self.since, periods.asi8, "right")]
+        """Return each period's slots, and NaN before the first figure."""
+        return self._at(periods.asi8)
+
+    def _at(self, ordinals: np.ndarray) -> np.ndarray:
+        return np.append(np.nan, self.slots)[np.searchsorted(self.since, ordinals, "right")]
+
+    def with_more(self, slots: float, first: pd.Period) -> "Service":
+        """Return this service with `slots` more in every period from `first` on."""
+        since = np.union1d(self.since, [max(first.ordinal, self.since[0])])
+        return replace(self, since=since, slots=self._at(since) + slots * (since >= first.ordinal))
 
 
 @dataclass(frozen=True)
@@ -69,7 +82,7 @@ Recovery = Halving | Curve
 
 
 def _read(table: TableReader, notices: Notices, geography: Geography | None = None) -> pd.DataFrame:
-    header = location_header(table, geography.by_key) if geography else None
+    header = location_header(table, geography) if geography else None
     columns = (*table.schema.columns, *([Column(header)] if header else []))
     rows = table.read(Schema(table.schema.name, columns)).rename(columns={header: LOCATION})
     notices.note(*table.notes)
@@ -96,7 +109,11 @@ def _note_unused(table: TableReader, unused: Sequence[str], rows: pd.DataFrame, 
             raise InputError(
                 f"{table.name}: the column '{near}' would be ignored. Rename it to '{name}', or remove it."
             )
-    notices.note(f"In the {table.schema.name} table, these columns are not used: {listing(unused, 6)}.")
+    unasked = [column.name for column in table.schema.columns if column.name in lacking]
+    notices.note(
+        f"In the {table.schema.name} table, these columns are not used: {listing(unused, 6)}."
+        + (f" It may also have {listing(unasked)}." if unasked else "")
+    )
 
 
 def _refuse_repeats(keys: np.ndarray, numbers: np.ndarray | pd.Index, source: str, what: str) -> None:
@@ -120,6 +137,11 @@ def read_capacity(
     table = TableReader(source, CAPACITY, parsing)
     rows, services = _read(table, notices, geography), {}
     ordinals, slots = _ordinals(rows, origin.freqstr), rows["slots"].to_numpy()
+    rates = {name: rows[name].to_numpy() for name in ("slots_per_staff", "cost_per_slot") if name in rows}
+    if (idle := rows.index[rows.get("slots_per_staff", pd.Series(np.nan, rows.index)) == 0]).size:
+        raise InputError(
+            f"{table.name}, row {idle[0]}: slots_per_staff is 0. Give a figure, or leave it blank."
+        )
     for area, numbers in geography.rows_by_area(rows, table.name).items():
         index = rows.index.get_indexer(numbers)
         index = index[np.argsort(ordinals[index], kind="stable")]
@@ -134,7 +156,10 @@ def read_capacity(
                     "waiting. Give today's list once, and 0 if it is empty."
                 )
             waiting = given.pop()
-        services[area] = Service(ordinals[index], slots[index], waiting)
+        latest = {
+            name: value for name, values in rates.items() for value in values[index] if np.isfinite(value)
+        }
+        services[area] = Service(ordinals[index], slots[index], waiting, **latest)
     return services
 
 
@@ -168,23 +193,31 @@ def read_recovery(source: TableSource, parsing: ParseOptions, notices: Notices) 
     return Curve([0, *months[months > 0]], [1, *shares[months > 0]])
 
 
-def read_future_cases(
+def read_future_drivers(
     source: TableSource,
-    driver: str,
+    drivers: Sequence[str],
     geography: Geography,
     origin: pd.Period,
     parsing: ParseOptions,
     notices: Notices,
-) -> dict[str, Mapping[Area, pd.Series]]:
-    """By scenario and area: the driver by the ordinal of its period."""
-    columns = (Column("date", "date", aliases=DATE_NAMES), Column(driver, "number"))
-    table = TableReader(source, Schema("scenarios", (*columns, Column("scenario", optional=True))), parsing)
+) -> dict[str, Mapping[Area, pd.DataFrame]]:
+    """Read, by scenario and area, any of the drivers by the ordinal of their period."""
+    columns = (
+        Column("date", "date", aliases=DATE_NAMES),
+        *(Column(name, "number", optional=len(drivers) > 1) for name in drivers),
+        Column("scenario", optional=True),
+    )
+    table = TableReader(source, Schema("scenarios", columns), parsing)
     rows, period = _read(table, notices, geography), calendar.period_name(origin)
-    names = rows.get("scenario", pd.Series("Your cases", rows.index))
+    if not (given := [name for name in drivers if name in rows]):
+        raise InputError(f"{table.name} has no column for {listing(drivers, last='or')}. Add one.")
+    names = rows.get(
+        "scenario", pd.Series("Your cases" if list(drivers) == [CASES] else "Your scenario", rows.index)
+    )
     if names.isna().any():
         raise InputError(f"{table.name}, row {names.isna().idxmax()}: the scenario is blank. Name it.")
-    ordinals, values = _ordinals(rows, origin.freqstr), rows[driver].to_numpy()
-    scenarios: dict[str, Mapping[Area, pd.Series]] = {}
+    ordinals, values = _ordinals(rows, origin.freqstr), rows[given].to_numpy()
+    scenarios: dict[str, Mapping[Area, pd.DataFrame]] = {}
     for name, own in rows.groupby(names, sort=False):
         series = {}
         for area, numbers in geography.rows_by_area(own, table.name).items():
@@ -199,7 +232,7 @@ def read_future_cases(
                     f"before this one. Give one row for each {period}."
                 )
             if not set(area.members).isdisjoint(geography.locations):
-                series[area] = pd.Series(values[index], ordinals[index])
+                series[area] = pd.DataFrame(values[index], ordinals[index], given)
         if absent := set(geography.locations).difference(*(area.members for area in series)):
             raise InputError(
                 f"{table.name}: scenario '{name}' has no rows for {listing(sorted(absent), 5)}. Add them, or "

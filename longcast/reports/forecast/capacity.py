@@ -1,106 +1,187 @@
-"""Demand against slots, and the waiting list."""
+"""The services at risk, their waiting lists, and what it would take to shorten them."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
-
+import numpy as np
 import pandas as pd
 
 from longcast._core import calendar
+from longcast._core.errors import listing
 from longcast.pipeline.run import ForecastRun
-from longcast.planning.capacity import Capacity, Queue
+from longcast.planning.areas import Figures
+from longcast.planning.capacity import AIMS, Capacity
 from longcast.planning.plan import Plan
-from longcast.reports import charts
-from longcast.reports.forecast.parts import figure_and_range, last_by_area, long_table, period_header
+from longcast.reports.charts import ORANGE
+from longcast.reports.forecast.parts import area_labels, figure_cells, last_by_area, long_table, period_header
 from longcast.reports.forecast.summary import chance
-from longcast.reports.formatting import percent, rounded, whole
+from longcast.reports.formatting import capitalised, counted, fixed, percent, short_labels, whole
 from longcast.reports.page import Block, Bullets, Fact, Facts, Section, Table
-from longcast.reports.series import draw_fan, short_label
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
+from longcast.reports.plots import Line, Plot
+from longcast.reports.series import fan
 
 
-def _waiting(row: pd.Series) -> list[str]:
-    return figure_and_range(row.waiting_mean, row.waiting_lower_90, row.waiting_upper_90)
+def weeks(wait: float) -> str:
+    """Show a wait, which is unknown where no slots are left to end it."""
+    return "no end" if np.isnan(wait) else "under 1" if 0 < wait < 0.5 else whole(wait)
 
 
-def _demand(mean: float) -> str:
-    return rounded(mean, mean)
+def _finding(run: ForecastRun, capacity: Capacity) -> str:
+    services = capacity.services
+    at_risk = services[services["at_risk"]]
+    if at_risk.empty:
+        return "The slots are likely to hold" + (" in each service" if len(services) > 1 else "")
+    if len(services) == 1:
+        first = pd.Period(at_risk["short_from"].iloc[0], capacity.periods.freq)
+        return f"The slots are likely to fall short by {calendar.period_label(first)}"
+    return f"{len(at_risk):,} of {len(services):,} services {'is' if len(at_risk) == 1 else 'are'} likely to fall short"
 
 
-def _chart(run: ForecastRun, periods: pd.PeriodIndex, queue: Queue) -> charts.Chart:
-    def draw(figure: Figure) -> None:
-        demand, waiting = figure.subplots(*((2, 1) if charts.is_narrow(figure) else (1, 2)))
-        draw_fan(demand, periods, queue.demand)
-        days = calendar.table_dates(periods)
-        demand.plot(days, queue.slots, "_--", color=charts.ORANGE, drawstyle="steps-mid", label="Slots")
-        draw_fan(waiting, periods, queue.waiting, queue.today)
-        titles = f"Slots needed per {run.period}", f"Waiting at the {run.period}’s end"
-        for axes, title in zip((demand, waiting), titles, strict=True):
-            axes.set_title(title)
-            charts.date_axis(axes, 7)
-            charts.count_axis(axes)
-        charts.legend(figure, demand)
-
-    return charts.Chart("Demand against slots, and the waiting list that follows.", draw, 3.0, 5.2)
+def _whole_rows(capacity: Capacity) -> pd.DataFrame:
+    """Return the rows for all locations together, which come last."""
+    return capacity.table[-len(capacity.periods) :]
 
 
-def _together(run: ForecastRun, capacity: Capacity, queue: Queue) -> list[Block]:
-    table, period = pd.DataFrame(queue.columns()), run.period
-    last, end = table.iloc[-1], calendar.period_label(capacity.periods[-1])
-    when = f"in some {period}" if len(table) > 1 else f"in {end}"
-    today = f"against {whole(queue.today)} now" if capacity.has_waiting else "if nobody is waiting now"
-    clears = "in all would clear each service’s list" if capacity.services > 1 else "would clear the list"
-    facts = [
-        Fact(chance(last.chance_over_slots_by_then), f"chance that demand exceeds the slots {when}"),
-        Fact(_waiting(last)[0], f"expected to be waiting at the end of {end}, {today}"),
-        Fact(whole(queue.needed), f"slots a {period} {clears} by then, nine times in ten"),
-    ]
+def _facts(run: ForecastRun, capacity: Capacity) -> list[Fact]:
+    services, end = capacity.services, calendar.period_label(capacity.periods[-1])
+    when = f"in some {run.period}" if len(capacity.periods) > 1 else f"in {end}"
+    several = len(services) > 1
+    whose = f"slots of at least one of the {len(services):,} services" if several else "slots"
+    facts = [Fact(chance(capacity.chance_any), f"chance that demand exceeds the {whose} {when}")]
+    if capacity.whole:
+        last = _whole_rows(capacity).iloc[-1]
+        today = (
+            f"against {whole(last.waiting_today)} now" if capacity.has_waiting else "if nobody is waiting now"
+        )
+        facts.append(
+            Fact(figure_cells(last, "waiting")[0], f"expected to be waiting at the end of {end}, {today}")
+        )
+    if len(waits := services[services["waiting_end"] > 0]):
+        longest = waits.sort_values("wait_weeks").iloc[[-1]]
+        where = f" at {area_labels(longest).iloc[0]}, the longest" if several else ""
+        wait = weeks(longest["wait_weeks"].iloc[0])
+        unit = "" if wait == "no end" else " week" if wait.endswith(" 1") or wait == "1" else " weeks"
+        facts.append(Fact(wait + unit, f"to wait for someone who joins the list then{where}"))
+    return facts
+
+
+def lines(run: ForecastRun, plan: Plan) -> list[str]:
+    """Return the findings as sentences, for the terminal."""
+    if (capacity := plan.capacity) is None:
+        return []
+    services = capacity.services
+    short = area_labels(services[services["at_risk"]]) if len(services) > 1 else []
+    finding = _finding(run, capacity) + (f": {listing(short, 5)}." if len(short) else ".")
+    return [finding, *(f"{capitalised(fact.value)} {fact.meaning}." for fact in _facts(run, capacity))]
+
+
+def _by_period(run: ForecastRun, capacity: Capacity, together: Figures) -> list[Block]:
+    periods, several = capacity.periods, len(capacity.services) > 1
+    demand, waiting = together["demand"][0].T, together["waiting"][0].T
+    slots = Line("Slots", pd.Series(together["slots"][0], periods), ORANGE, "step")
+    expected = fan(periods, demand)
     rows = [
         [
-            short_label(when),
+            label,
             whole(row.slots),
-            _demand(row.demand_mean),
+            text,
             chance(row.chance_over_slots),
-            *_waiting(row),
+            *figure_cells(row, "waiting"),
+            weeks(row.wait_weeks),
         ]
-        for when, row in zip(capacity.periods, table.itertuples(), strict=True)
+        for label, text, row in zip(
+            short_labels(periods), expected[0].texts or (), _whole_rows(capacity).itertuples(), strict=True
+        )
     ]
     headers = [
         period_header(run),
         "Slots",
-        "Demand",
-        "Chance of more than the slots",
-        "Waiting",
+        "Expected to need one" if (run.options.referred or 1) < 1 else "Expected",
+        "Chance that any service overflows" if several else "Chance of overflow",
+        "Waiting at its end",
         "90% range",
+        "Longest wait, weeks" if several else "Wait, weeks",
     ]
-    caption = (
-        f"Demand and the list at each {period}’s end are averages over the possible futures. They are often above "
-        "the chart’s lines, which are medians, since a few futures run very high."
+    # Summed slots above summed demand would hide the services that overflow.
+    plots = (
+        []
+        if several
+        else [Plot(f"People who need a slot per {run.period}, and the slots.", [*expected, slots])]
     )
-    return [Facts(facts), _chart(run, capacity.periods, queue), Table(headers, rows, caption)]
+    listed = fan(periods, waiting, together["waiting_today"].item())
+    return [
+        *plots,
+        Plot(f"People waiting at each {run.period}’s end.", listed, height=200),
+        Table(headers, rows),
+    ]
 
 
 def _by_area(run: ForecastRun, capacity: Capacity) -> list[Block]:
+    areas = last_by_area(capacity.table, "chance_over_slots_by_then", "short_by")
+    has_groups = (areas["services"] > 1).any()
     rows = [
         [
             row.label,
-            whole(row.slots),
+            f"{row.services_at_risk:,.0f} of {row.services:,.0f}"
+            if row.services > 1
+            else ("yes" if row.services_at_risk else "no"),
             chance(row.chance_over_slots_by_then),
             whole(row.waiting_today),
-            *_waiting(row),
-            whole(row.slots_to_clear),
+            *figure_cells(row, "waiting"),
+            weeks(row.wait_weeks),
         ]
-        for row in last_by_area(capacity.table, "waiting_mean").itertuples()
+        for row in areas.itertuples()
     ]
-    headers = ["Where", "Slots", "Chance of more", "Waiting now", "At the end", "90% range", "Slots to clear"]
+    headers = [
+        "Where",
+        "At risk",
+        "Chance of overflow",
+        "Waiting now",
+        "At the end",
+        "90% range",
+        "Wait, weeks",
+    ]
     caption = (
-        f"The slots and the list at the end are those of {calendar.period_label(capacity.periods[-1])}. The chance "
-        f"is that demand exceeds the slots in some {run.period}. Slots to clear are per {run.period}, and "
-        "leave nobody waiting at the end nine times in ten."
+        f"A service is at risk if demand is likelier than not to exceed its slots in some {run.period}. The list "
+        f"and the wait are those at the end of {calendar.period_label(capacity.periods[-1])}."
     )
-    return long_table(headers, rows, caption, has_total=capacity.whole is not None)
+    if has_groups:
+        caption += (
+            " For a group, the chance is that any of its services overflows, and the wait is their longest."
+        )
+    order = "Groups first, and then the most at risk" if has_groups else "Most at risk first"
+    return long_table(headers, rows, caption, order, has_total=capacity.whole is not None)
+
+
+def _aims(run: ForecastRun, capacity: Capacity) -> list[Block]:
+    services, period = capacity.services, run.period
+    names = {
+        "to_hold": "Hold the list steady",
+        "for_wait": f"A wait of at most {run.options.longest_wait or 0:g} weeks",
+        "to_clear": "Clear the list",
+    }
+    aims = [aim for aim in AIMS if f"slots_{aim}" in services]
+    kinds = {
+        "slots": (f"Slots needed per {period}", 0),
+        "extra_slots": ("More than now", 0),
+        "extra_staff": ("More staff, full-time", 1),
+        "extra_cost": (f"Added cost over {counted(len(capacity.periods), period)}", 0),
+    }
+    kinds = {kind: shown for kind, shown in kinds.items() if f"{kind}_to_hold" in services}
+    rows = [
+        [names[aim], *(fixed(services[f"{kind}_{aim}"].sum(skipna=False), kinds[kind][1]) for kind in kinds)]
+        for aim in aims
+    ]
+    caption = (
+        f"By the end of {calendar.period_label(capacity.periods[-1])}. A steady list is as likely to shrink as to "
+        "grow; any other aim is met nine times in ten."
+    )
+    if len(services) > 1:
+        caption += " Each service meets the aim on its own, and one with room gives none up."
+    blocks: list[Block] = [Table(["Aim", *(header for header, _ in kinds.values())], rows, caption)]
+    if len(services) > 1:
+        columns = services[["slots", *(f"slots_{aim}" for aim in aims)]].to_numpy()
+        rows = [[label, *map(whole, row)] for label, row in zip(area_labels(services), columns, strict=True)]
+        headers = ["Service", "Slots now", *(names[aim] for aim in aims)]
+        blocks += long_table(headers, rows, f"The slots needed per {period}.", "Most at risk first")
+    return blocks
 
 
 def _assumptions(run: ForecastRun, capacity: Capacity) -> list[str]:
@@ -111,19 +192,24 @@ def _assumptions(run: ForecastRun, capacity: Capacity) -> list[str]:
         f"The waiting list that you gave is taken to be that of {start}."
         if capacity.has_waiting
         else f"No waiting list was given, so nobody is waiting on {start}.",
-        "Unused slots are lost, and nobody leaves the list unseen.",
+        "People are seen in turn. Unused slots are lost, and nobody leaves the list unseen.",
     ]
-    if capacity.services > 1:
+    if len(capacity.services) > 1:
         found.append("Services do not share slots, so one can have a list while there is room in another.")
+    elif capacity.whole and len(run.primary_forecast.locations) > 1:
+        found.append(
+            "All locations share these slots. If they don't, some may overflow while the total holds."
+        )
     return found
 
 
 def section(run: ForecastRun, plan: Plan) -> Section | None:
     if (capacity := plan.capacity) is None:
         return None
-    blocks = _together(run, capacity, capacity.whole) if capacity.whole else []
-    if capacity.services > 1 or not capacity.whole:
+    blocks: list[Block] = [Facts(_facts(run, capacity))]
+    if len(capacity.services) > 1 or not capacity.whole:
         blocks += _by_area(run, capacity)
-    return Section(
-        "Capacity and the waiting list", [*blocks, "This assumes:", Bullets(_assumptions(run, capacity))]
-    )
+    if capacity.whole:
+        blocks += _by_period(run, capacity, capacity.whole)
+    blocks += [*_aims(run, capacity), "This assumes:", Bullets(_assumptions(run, capacity))]
+    return Section(_finding(run, capacity), blocks)

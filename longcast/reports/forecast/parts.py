@@ -11,6 +11,7 @@ from longcast.reports.formatting import counted, rounded, rounded_range
 from longcast.reports.page import Block, Folded, Table
 
 OPEN_ROWS = 24
+MAX_ROWS = 200  # on the page; the files have them all
 
 
 def period_header(run: ForecastRun) -> str:
@@ -21,26 +22,40 @@ def figure_and_range(median: float, lower: float, upper: float) -> list[str]:
     return [rounded(median, upper - lower), rounded_range(lower, upper)]
 
 
+def figure_cells(row: pd.Series, name: str) -> list[str]:
+    """Show the columns that hold a figure's median and 90% range."""
+    return figure_and_range(*(getattr(row, f"{name}_{end}") for end in ("median", "lower_90", "upper_90")))
+
+
 def final_totals(table: pd.DataFrame) -> pd.DataFrame:
-    """The rows of a table like forecast.csv that hold the whole forecast's total."""
+    """Return the rows of a table like forecast.csv that hold the whole forecast's total."""
     return table[(table["target"] == "total") & (table["horizon"] == table["horizon"].max())]
 
 
-def last_by_area(table: pd.DataFrame, ranking: str) -> pd.DataFrame:
-    """Each area's last row with a `label`: all together, then the widest levels, each by falling `ranking`."""
+def area_labels(rows: pd.DataFrame) -> pd.Series:
+    names = rows["location"].where(rows["level"] == LOCATION, rows["location"] + " (" + rows["level"] + ")")
+    return names.mask(rows["level"] == ALL, "Together")
+
+
+def last_by_area(table: pd.DataFrame, *ranking: str) -> pd.DataFrame:
+    """Return each area's last row with a `label`: the widest levels first, each by falling `ranking`."""
     rows = table[table["target_end_date"] == table["target_end_date"].max()]
     levels = [LOCATION, *(level for level in rows["level"].unique() if level not in (LOCATION, ALL)), ALL]
-    names = rows["location"].where(rows["level"] == LOCATION, rows["location"] + " (" + rows["level"] + ")")
-    rows = rows.assign(
-        label=names.mask(rows["level"] == ALL, "Together"), width=rows["level"].map(levels.index)
-    )
-    return rows.sort_values(["width", ranking], ascending=False, kind="stable")
+    rows = rows.assign(label=area_labels(rows), width=rows["level"].map(levels.index))
+    return rows.sort_values(["width", *ranking], ascending=False, kind="stable")
 
 
 def long_table(
-    headers: Sequence[str], rows: Sequence[Sequence[str]], caption: str, has_total: bool = False
+    headers: Sequence[str], rows: Sequence[Sequence[str]], caption: str, order: str, has_total: bool = False
 ) -> list[Block]:
-    shown: list[Block] = [Table(headers, rows[:OPEN_ROWS], caption, strong=[0] if has_total else [])]
-    if rest := rows[OPEN_ROWS:]:
-        shown.append(Folded(f"The other {counted(len(rest), 'row')}", [Table(headers, rest)]))
+    """Show a table's first rows, and fold the rest."""
+    shown: list[Block] = [
+        Table(headers, rows[:OPEN_ROWS], caption, strong=[0] if has_total else [], order=order)
+    ]
+    if rest := rows[OPEN_ROWS:MAX_ROWS]:
+        which = "other" if len(rows) <= MAX_ROWS else "next"
+        more = "" if len(rows) <= MAX_ROWS else "The CSV files have the rest."
+        shown.append(
+            Folded(f"The {which} {counted(len(rest), 'row')}", [Table(headers, rest, more, order=order)])
+        )
     return shown

@@ -1,75 +1,133 @@
-"""Scenarios side by side."""
+"""Scenarios side by side, and the patients that each adds."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
+from itertools import cycle
 
 import numpy as np
+import pandas as pd
 
-from longcast._core import calendar
+from longcast._core.counts import ALL
 from longcast._core.errors import listing
+from longcast.pipeline.recorded import Recorded
 from longcast.pipeline.run import ForecastRun
 from longcast.planning.plan import Plan
-from longcast.planning.scenarios import Scenarios
-from longcast.reports import charts
-from longcast.reports.forecast.summary import places, range_cells, span, total_points
-from longcast.reports.formatting import UNKNOWN, percent, rounded
+from longcast.planning.scenarios import Scenario, Scenarios
+from longcast.reports.charts import PALETTE
+from longcast.reports.forecast.parts import area_labels, figure_cells, final_totals, long_table
+from longcast.reports.forecast.summary import places, span, total_points
+from longcast.reports.formatting import as_number, change, whole
 from longcast.reports.page import Block, Bullets, Section, Table
-from longcast.reports.series import draw_counts, recent
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
+from longcast.reports.plots import Line, Plot
+from longcast.reports.series import fan, range_cells
 
 PAST_PERIODS = 12
-LEGEND_CHARACTERS = 40
 
 
-def _change(total: float, main: float) -> str:
-    if not main:
-        return UNKNOWN
-    points = round(100 * (total / main - 1))
-    return f"{'+' if points > 0 else ''}{percent(points / 100, 0)}"
+def _signed(value: float) -> str:
+    return "0" if abs(value) <= 0.5 else f"{'+' if value > 0 else '−'}{whole(abs(value))}"
+
+
+def _totals(scenarios: Scenarios) -> tuple[list[list[str]], np.ndarray]:
+    """Return each scenario's total and its ranges as shown, and how far that is above the main forecast's."""
+    points = [total_points(scenario.summed) for scenario in scenarios.made]
+    cells = [range_cells(total) for total in points]
+    shown = np.array([as_number(row[0]) for row in cells])
+    return cells, shown - shown[0]
+
+
+def _queue_cells(scenario: Scenario) -> list[str]:
+    if (queues := scenario.capacity) is None:
+        return []
+    at_risk = f"{queues.services['at_risk'].sum():,} of {len(queues.services):,}"
+    return [at_risk, *(figure_cells(queues.table.iloc[-1], "waiting")[:1] if queues.whole else [])]
 
 
 def _table(run: ForecastRun, scenarios: Scenarios) -> Table:
-    totals = [total_points(scenario.summed) for scenario in scenarios.made]
+    cells, added = _totals(scenarios)
+    main = as_number(cells[0][0])
     rows = [
         [
             scenario.name,
-            *range_cells(total)[::2],
-            _change(total[2], totals[0][2]) if scenario.assumption else "",
-            *([] if scenario.waiting is None else [rounded(scenario.waiting, scenario.waiting)]),
+            *total[::2],
+            *([_signed(more), change(main + more, main)] if scenario.assumption else ["", ""]),
+            *_queue_cells(scenario),
         ]
-        for scenario, total in zip(scenarios.made, totals, strict=True)
+        for scenario, total, more in zip(scenarios.made, cells, added, strict=True)
     ]
-    headers = ["Scenario", "Expected", "90% range", "Change", "Waiting at the end"][: len(rows[0])]
+    headers = [
+        "Scenario",
+        "Expected",
+        "90% range",
+        "Added",
+        "Change",
+        "Services at risk",
+        "Waiting at the end",
+    ]
     caption = (
         f"The total{places(run)} {span(run)}. A scenario says what would follow, not how likely it is; "
-        "its range takes its assumption as certain. Changes are worked out before rounding."
+        "its range takes its assumption as certain."
     )
-    return Table(headers, rows, caption, strong=[0])
+    return Table(headers[: len(rows[0])], rows, caption, strong=[0])
 
 
-def _chart(run: ForecastRun, scenarios: Scenarios) -> charts.Chart:
-    def draw(figure: Figure) -> None:
-        axes, periods, observed = figure.subplots(), run.primary_forecast.periods, run.observed_total
-        if observed.notna().any():
-            draw_counts(axes, recent(observed).iloc[-PAST_PERIODS:], "Recorded")
-        days = calendar.table_dates(periods)
-        lines = [
-            axes.plot(days, np.median(scenario.summed, axis=0), ".--" if at else ".-")[0]
-            for at, scenario in enumerate(scenarios.made)
-        ]
-        lower, upper = np.quantile(scenarios.made[0].summed, [0.05, 0.95], axis=0)
-        axes.fill_between(days, lower, upper, color=charts.BLUE, alpha=0.14, linewidth=0)
-        charts.date_axis(axes)
-        charts.count_axis(axes)
-        names = [scenario.name[:LEGEND_CHARACTERS] for scenario in scenarios.made]
-        figure.legend(lines, names, loc="outside upper left", ncols=1 if charts.is_narrow(figure) else 3)
+def _plot(run: ForecastRun, scenarios: Scenarios) -> list[Block]:
+    forecast, recorded = run.primary_forecast, Recorded.of(run)
+    past = pd.Series(recorded.by_period(forecast.locations).value, recorded.periods)[-PAST_PERIODS:]
+    others = [
+        Line(scenario.name, pd.Series(np.median(scenario.summed, axis=0), forecast.periods), color, "dashed")
+        for scenario, color in zip(
+            (one for one in scenarios.made[1:] if not one.adds_slots), cycle(PALETTE[1:])
+        )
+    ]
+    expected, _, ninety = fan(forecast.periods, forecast.summed)
+    layers = [
+        *([Line("Recorded", past, style="points")] if past.notna().any() else []),
+        expected,
+        ninety,
+        *others,
+    ]
+    caption = (
+        f"Expected {run.noun} per {run.period} in the main forecast, with its range, and in each scenario."
+    )
+    return [Plot(caption, layers)] if others else []
 
-    count = len(scenarios.made)
-    caption = f"Expected {run.noun} per {run.period} in each scenario, with the main forecast’s 90% range."
-    return charts.Chart(caption, draw, 3.1 + 0.07 * count, 2.8 + 0.2 * count)
+
+def _by_place(added: pd.DataFrame, caption: str) -> list[Block]:
+    """Show place × scenario."""
+    ordered = added.iloc[np.argsort(-added.abs().max(axis=1).to_numpy(), kind="stable")]
+    rows = [[place, *map(_signed, row)] for place, row in zip(ordered.index, ordered.to_numpy(), strict=True)]
+    return long_table(["Where", *added.columns], rows, caption, "Largest change first") if added.size else []
+
+
+def _added(run: ForecastRun, scenarios: Scenarios) -> list[Block]:
+    blocks: list[Block] = []
+    if len(run.primary_forecast.locations) > 1:
+        totals = final_totals(scenarios.table)
+        added = totals[totals["location"] != ALL].pivot(index="location", columns="scenario", values="added")
+        names = [scenario.name for scenario in scenarios.made[1:] if not scenario.adds_slots]
+        blocks += _by_place(added[names], f"The {run.noun} that each scenario adds {span(run)}.")
+    if (lists := scenarios.capacity) is not None:
+        last = lists[lists["target_end_date"] == lists["target_end_date"].max()]
+        seen = last.assign(label=area_labels(last)).pivot(
+            index="label", columns="scenario", values="added_seen"
+        )
+        names = [scenario.name for scenario in scenarios.made if scenario.adds_slots]
+        blocks += _by_place(seen[names], "How many more people the added slots would see, on average.")
+    return blocks
+
+
+def _finding(run: ForecastRun, scenarios: Scenarios) -> str:
+    main, *others = scenarios.made
+    if not others:
+        return "No scenario can be shown"
+    added = _totals(scenarios)[1][1:]
+    if more := added[(largest := int(np.abs(added).argmax()))]:
+        return (
+            f"“{others[largest].name}” means {whole(abs(more))} {'more' if more > 0 else 'fewer'} {run.noun}"
+        )
+    if main.capacity and main.capacity.whole:
+        before, after = (_queue_cells(scenario)[1] for scenario in (main, others[-1]))
+        return f"“{others[-1].name}” leaves {after} waiting at the end, against {before}"
+    return f"No scenario changes the expected {run.noun}"
 
 
 def section(run: ForecastRun, plan: Plan) -> Section | None:
@@ -78,7 +136,7 @@ def section(run: ForecastRun, plan: Plan) -> Section | None:
     blocks: list[Block] = []
     if others := scenarios.made[1:]:
         assumptions = Bullets([f"{scenario.name}: {scenario.assumption}" for scenario in others])
-        blocks += [_table(run, scenarios), _chart(run, scenarios), assumptions]
+        blocks += [_table(run, scenarios), assumptions, *_plot(run, scenarios), *_added(run, scenarios)]
     for reason, names in scenarios.left_out.items():
         blocks.append(f"{listing(f'“{name}”' for name in names)} cannot be shown: {reason}.")
-    return Section("Scenarios", blocks)
+    return Section(_finding(run, scenarios), blocks)

@@ -1,22 +1,70 @@
-"""The forecast by region and by stratum."""
+"""The forecast by quarter and fiscal year, by region and by stratum."""
 
 import re
 
 import pandas as pd
 
+from longcast._core import calendar
+from longcast.pipeline.recorded import Bounded, Recorded
 from longcast.pipeline.run import ForecastRun
+from longcast.planning.periods import FISCAL_YEAR, Span
 from longcast.planning.plan import Plan
-from longcast.planning.strata import Breakdown
+from longcast.planning.strata import GROUP, Breakdown
 from longcast.reports.forecast.parts import figure_and_range, final_totals, long_table
 from longcast.reports.forecast.summary import places, span
 from longcast.reports.formatting import UNKNOWN, capitalised, counted, percent, whole
-from longcast.reports.page import Block, Folded, Section
+from longcast.reports.page import Block, Folded, Section, Table
 
 OPEN_BREAKDOWNS = 3
 
 
 def _title(name: str) -> str:
     return capitalised(re.sub(r"(?<=\d)_(?=\d)", "–", name).replace("_", " "))
+
+
+def _span_name(span: Span) -> str:
+    first, last = span.months[0], span.months[-1]
+    months = f"{first.strftime('%b' if first.year == last.year else '%b %Y')} to {last.strftime('%b %Y')}"
+    if span.kind != FISCAL_YEAR:
+        return months
+    return f"The year {last.year}" if first.year == last.year else f"The fiscal year, {months}"
+
+
+def _count(count: Bounded) -> str:
+    return f"about {whole(count.value.item())}" if count.lower < count.upper else whole(count.value.item())
+
+
+def periods_section(run: ForecastRun, plan: Plan) -> Section | None:
+    """Show each quarter and fiscal year that the forecast completes, for all locations together."""
+    forecast, table = run.primary_forecast, plan.table("periods")
+    if table is None or len(forecast.locations) < len(run.panel.counts.locations):
+        return None
+    together = (table["model_id"] == forecast.model) & (table["location"] == plan.geography.whole.name)
+    found = {(row.target, row.target_end_date): row for row in table[together].itertuples()}
+    recorded, year = Recorded.of(run, complete=True), calendar.PERIODS_PER_YEAR[run.period]
+    rows, caption, finding = [], ["Each is what was recorded so far, plus the forecast."], ""
+    for one in plan.spans:
+        if row := found.get((one.kind, one.end)):
+            so_far = recorded.total(forecast.locations, one.periods[one.periods <= forecast.origin])
+            cells = figure_and_range(row.median, row.lower_90, row.upper_90)
+            before = recorded.total(forecast.locations, one.periods - year)
+            rows.append([_span_name(one), _count(so_far), *cells, _count(before)])
+            if not finding or one.kind == FISCAL_YEAR:
+                finding = (
+                    f"{_span_name(one)}{',' * (',' in _span_name(one))} should come to about {cells[0]} "
+                    f"{run.noun}"
+                )
+        elif one.periods[-1] <= forecast.periods[-1]:
+            caption.append(f"{_span_name(one)} has a gap in its counts, and so no total.")
+        elif one.kind == FISCAL_YEAR and one.periods[0] <= forecast.periods[0]:
+            needed = counted((one.periods[-1] - forecast.origin).n, run.period)
+            caption.append(
+                f"The year that ends in {one.months[-1].strftime('%B %Y')} needs a horizon of {needed}."
+            )
+    if run.period == "week":
+        caption.append("A week counts where most of its days lie.")
+    headers = ["Period", "So far", "Expected in all", "90% range", "A year before"]
+    return Section(finding, [Table(headers, rows, " ".join(caption))]) if rows else None
 
 
 def regions_section(run: ForecastRun, plan: Plan) -> Section | None:
@@ -53,7 +101,7 @@ def regions_section(run: ForecastRun, plan: Plan) -> Section | None:
             "Expected",
             "90% range",
         ]
-        blocks += long_table(headers, rows, "")
+        blocks += long_table(headers, rows, "", "In order of name")
     return Section(f"By {levels[0]}", blocks)
 
 
@@ -72,16 +120,24 @@ def _breakdown(run: ForecastRun, breakdown: Breakdown, totals: pd.DataFrame) -> 
         caption = "Estimated from each stratum’s cases and the risk fitted to it, which is taken not to have changed."
     elif not breakdown.adds_up:
         caption = "These overlap or leave some out, so they do not add up to the total."
-    return long_table([_title(breakdown.factor), "Share", "Expected", "90% range"], rows, caption)
+    return long_table(
+        [_title(breakdown.factor), "Share", "Expected", "90% range"], rows, caption, "Largest first"
+    )
 
 
 def strata_section(run: ForecastRun, plan: Plan) -> Section | None:
     if (strata := plan.strata) is None:
         return None
-    totals = final_totals(strata.table)
+    totals = final_totals(strata.table).sort_values("mean", ascending=False, kind="stable")
     tables = [_breakdown(run, breakdown, totals) for breakdown in strata.breakdowns]
     blocks: list[Block] = [f"How the {run.noun}{places(run)} {span(run)} divide."]
     for index, (breakdown, parts) in enumerate(zip(strata.breakdowns, tables, strict=True)):
         is_folded = index >= OPEN_BREAKDOWNS and len(parts) == 1
         blocks += [Folded(f"By {breakdown.factor.replace('_', ' ')}", parts)] if is_folded else parts
-    return Section("By stratum", blocks)
+    factor = strata.breakdowns[0].factor
+    largest = totals[totals["factor"] == factor].iloc[0]
+    share = percent(largest["mean"] / (run.primary_forecast.summed.sum(axis=1).mean() or float("nan")))
+    by = "" if factor == GROUP else f" by {factor.replace('_', ' ')}"
+    return Section(
+        f"The largest group{by} is “{_title(largest.stratum)}”, with {share} of the {run.noun}", blocks
+    )

@@ -251,7 +251,7 @@ def frame(text):
         ({"scenarios": frame("date,covid_cases/2023-01,5/2023-03,5")}, "skips a month"),
         ({"scenarios": frame("date,location,covid_cases/2023-01,Site 1,5")}, "no rows for Site 2 and Site 3"),
         ({"wave": "2015-01"}, "Choose a date among those"),
-        ({"changed_risk": 2, "driver": "none"}, "need cases"),
+        ({"changed_risk": 2, "driver": "none"}, "need a --driver"),
         ({"strata": "sex"}, "no factor 'sex'"),
     ],
 )
