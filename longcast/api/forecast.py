@@ -1,6 +1,9 @@
 """`longcast.forecast`: the main job, from a table to a report."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from datetime import date
+
+import pandas as pd
 
 from longcast.api.forecast_result import ForecastResult
 from longcast.api.signature import takes
@@ -25,14 +28,18 @@ def forecast(options: ForecastOptions) -> ForecastResult:
     return make_forecast(options)
 
 
-def make_forecast(options: ForecastOptions, expected: Sequence[str] = ()) -> ForecastResult:
+def make_forecast(
+    options: ForecastOptions,
+    expected: Sequence[str] = (),
+    releases: Mapping[date, pd.DataFrame] | None = None,
+) -> ForecastResult:
     """Read, cut, forecast, plan, check the past, report and write.
 
     `expected` are locations known from earlier runs, which the planner's tables may name even if the counts
-    have lost them.
+    have lost them. `releases` are the rows that those runs read, by their day.
     """
     models = models_from(options.model, options.variants)
-    task, strata = read_task_and_extras(options, models, extras=strata_columns(options))
+    task, strata = read_task_and_extras(options, models, extras=strata_columns(options), releases=releases)
     panel = cut_at_as_of(task, options)
     planning = read_planning_inputs(options, task, panel, expected)
 

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -75,7 +75,7 @@ def rolled_up(
 def summary_rows(forecast: Forecast, paths: np.ndarray, keys: Mapping[str, Sequence[str]]) -> pd.DataFrame:
     """Return forecast.csv's rows for other paths (row × draw × horizon), with `keys` in place of its location."""
     names = tuple(map(str, range(len(paths))))
-    table = tables.summary_table(Forecast(forecast.model, forecast.origin, names, paths, {}, ()))
+    table = tables.summary_table(replace(forecast, locations=names, paths=paths, failures=()))
     table = table[table["location"].isin(names)].reset_index(drop=True)
     rows = table.pop("location").astype(int)
     for index, (name, values) in enumerate(keys.items(), start=1):

@@ -12,7 +12,6 @@ from longcast._core.caller import option
 from longcast._core.delay import published_delay
 from longcast._core.errors import listing
 from longcast._forecasting.inputs.task import Panel
-from longcast.options.modelling import in_words
 from longcast.pipeline.run import ForecastRun
 from longcast.planning import what_if
 from longcast.planning.areas import Area
@@ -102,7 +101,7 @@ class _DriverFutures:
 
     @cached_property
     def names(self) -> list[str]:
-        return [name for name in [self.run.task.archive.driver] if name in self.run.panel.counts.series]
+        return [name for name in self.run.task.archive.drivers if name in self.run.panel.counts.series]
 
     @cached_property
     def periods(self) -> pd.PeriodIndex:
@@ -113,8 +112,7 @@ class _DriverFutures:
         return {name: what_if.recent_levels(self.run.panel, name) for name in self.names}
 
     def noun(self, names: Collection[str]) -> str:
-        first = self.run.task.archive.driver
-        return listing(self.run.driver_noun if name == first else in_words(name) for name in names)
+        return listing(map(self.run.options.noun_of, names))
 
     def _too_late(self, name: str) -> Future:
         why = f"the figures for {self.noun(self.names)} cover the whole forecast. Raise {option('horizon')}"
@@ -124,7 +122,7 @@ class _DriverFutures:
         drivers: what_if.Drivers = {}
         for area, given in series.items():
             for driver, total in given.reindex(self.periods.asi8).dropna(axis=1, how="all").items():
-                counts_people = self.run.task.archive.driver_counts_people
+                counts_people = self.run.task.archive.counts_people(driver)
                 levels = self.levels.get(driver, {})
                 parts = what_if.shared_out(total.to_numpy(), area.members, levels, counts_people)
                 drivers.setdefault(driver, {}).update(parts)
@@ -185,7 +183,7 @@ class _DriverFutures:
         if run.explanation and not run.explanation.driver_matters:
             why = f"changes in {self.noun(self.names)} explain little of the changes in {run.noun} in these data"
             return Future(name, lacks=why, is_problem=False)
-        given = np.isfinite([values for own in drivers.values() for values in own.values()]).any(axis=0)
+        given = np.isfinite([values for own in drivers.values() for values in own.values()]).sum(axis=0) > 0
         assumption = f"the figures for {self.noun(drivers)} {_span(periods[given])} {source}"
         if others := [driver for driver in self.names if driver not in drivers]:
             assumption += f"; those for {self.noun(others)} move in proportion"

@@ -26,6 +26,7 @@ class Geography:
     regions: Sequence[Area] = ()  # the hierarchy's groups, the finest level first
     is_subset: bool = False  # `only` left out locations that the planner's tables may name
     expected: Collection[str] = ()  # known from elsewhere, so not misspelt even if the counts lack them
+    skipped: Collection[str] = ()  # the keys of places that had closed, or had not yet opened
     renames: Mapping[str, str] = field(default_factory=dict)  # by the old name's key
 
     def renamed(self, name: str) -> str:
@@ -80,7 +81,7 @@ class Geography:
             everywhere = self.everywhere if not self.is_subset and names_a_total(key) else None
             if area := of_level.get(key) or self.by_key.get(key) or everywhere:
                 found[area] = found[area].union(numbers) if area in found else numbers
-            elif not self.is_subset:
+            elif not self.is_subset and key not in self.skipped:
                 name = rows[LOCATION][numbers[0]]
                 raise InputError(
                     f"{source}, row {numbers[0]}: the counts have no location "

@@ -82,6 +82,15 @@ def _refuse_figures_for_files(options: ForecastOptions) -> None:
             raise InputError(f"{option(table)} takes a table. For one figure, pass {option(figure, given)}.")
 
 
+def _refuse_queues(options: ForecastOptions, task: Task) -> None:
+    for name in ("slots", "capacity", "affected", "caseload"):
+        if getattr(options, name) is not None:
+            raise InputError(
+                f"{option(name)} adds up each {options.period}'s new patients, and '{options.target}' is a "
+                f"{task.kind}. Forecast a count of new patients, or leave out {option(name)}."
+            )
+
+
 def _check_counts_people(options: ForecastOptions) -> None:
     words = f"{options.target} {options.noun}".lower().replace("_", " ")
     rule = "A caseload adds up people, and"
@@ -151,8 +160,10 @@ def read_planning_inputs(
     """Read and check the planner's options and tables. `expected` are locations known from earlier runs."""
     _refuse_figures_for_files(options)
     _check_options(options)
+    if not task.kind.is_count:
+        _refuse_queues(options, task)
     notices = Notices()
-    geography, parsing = read_geography(options, panel.counts.locations, expected, notices), options.parsing
+    geography, parsing = read_geography(options, task, panel, expected, notices), options.parsing
     services, caseloads, future_drivers = {}, {}, {}
     if options.capacity is not None:
         services = tables.read_capacity(options.capacity, geography, panel.origin, parsing, notices)
@@ -168,7 +179,7 @@ def read_planning_inputs(
             if options.affected is not None
             else tables.read_caseload(options.caseload, geography, parsing, notices)
         )
-    drivers = [name for name in [task.archive.driver] if name]
+    drivers = task.archive.drivers
     if not drivers and (options.scenarios is not None or options.wave or options.changed_risk):
         raise InputError(
             f"These scenarios change coming infections, so they need a {option('driver')}, such as admissions. "

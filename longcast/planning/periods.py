@@ -83,7 +83,8 @@ def periods_table(run: ForecastRun, covered: list[Span]) -> pd.DataFrame:
 def _slots_by_location(forecast: Forecast, inputs: PlanningInputs) -> Mapping[str, np.ndarray]:
     """Divide each service's slots among its locations by their demand, so that the column adds up."""
     demand = dict(zip(forecast.locations, forecast.paths.mean(axis=(1, 2), dtype=float) + 1e-9, strict=True))
-    slots, periods = {}, forecast.periods
+    slots: dict[str, np.ndarray] = {}
+    periods = forecast.periods
     for area, service in inputs.services.items():
         if not area.lacking(forecast):
             per_patient = service.slots_in(periods) / sum(demand[member] for member in area.members)

@@ -26,7 +26,7 @@ TABLES = (
     "services",
     "caseload",
     "scenarios",
-    "scenario_capacity",
+    "scenario_waits",
     "strata",
     "tidy",
 )
@@ -53,7 +53,12 @@ class Plan:
     @cached_property
     def spans(self) -> list[Span]:
         """The quarters and fiscal years that the forecast reaches into, though it may end before they do."""
-        return list(spans(self.run.primary_forecast.periods, self.run.options.first_fiscal_month or 1))
+        run = self.run
+        return (
+            list(spans(run.primary_forecast.periods, run.options.first_fiscal_month or 1))
+            if run.kind.is_count
+            else []
+        )
 
     # Nobody asked for these two, so they wait until they are used.
     @cached_property
@@ -70,7 +75,7 @@ class Plan:
         return self.capacity.services if self.capacity else None
 
     @property
-    def scenario_capacity(self) -> pd.DataFrame | None:
+    def scenario_waits(self) -> pd.DataFrame | None:
         return self.scenarios.capacity if self.scenarios else None
 
     def table(self, name: str) -> pd.DataFrame | None:

@@ -14,6 +14,7 @@ from longcast._core.counts.places import place_key
 from longcast._core.errors import InputError, listing, suggestion
 from longcast._core.notices import Notices
 from longcast._core.tables import Column, Schema, TableReader
+from longcast._forecasting.inputs.task import Panel, Task
 from longcast.options.forecast import ForecastOptions
 from longcast.pipeline.run import ForecastRun
 from longcast.planning.areas import LOCATION, Area, summary_rows
@@ -30,12 +31,15 @@ class Regions:
 
 
 def read_geography(
-    options: ForecastOptions, locations: tuple[str, ...], expected: Sequence[str], notices: Notices
+    options: ForecastOptions, task: Task, panel: Panel, expected: Sequence[str], notices: Notices
 ) -> Geography:
     """Return the locations with their other names, and the regions of the hierarchy if there is one."""
+    locations = panel.counts.locations
     renames = {place_key(old): new for old, new in options.pairs("rename")}
     plain = Geography(locations, is_subset=bool(options.only), renames=renames)
-    plain = replace(plain, expected={*map(plain.renamed, expected)})
+    skipped = {*map(plain.key, {*options.closed, *task.archive.locations}.difference(locations))}
+    known = {plain.renamed(name) for name in expected if plain.key(name) not in skipped}
+    plain = replace(plain, expected=known, skipped=skipped)
     if options.hierarchy is None:
         return plain
     table = TableReader(
@@ -52,7 +56,9 @@ def read_geography(
         )
     rows = table.read(Schema("hierarchy", tuple(Column(name) for name in (header, *levels))))
     rows[header] = rows[header].map(plain.renamed)
-    rows = rows[~rows[header].map(place_key).isin(list(map(plain.key, options.closed)))]
+    is_skipped = rows[header].map(place_key).isin(skipped)
+    skipped = skipped | {*map(place_key, rows[is_skipped].to_numpy().ravel())}
+    rows = rows[~is_skipped]
     notices.note(*table.notes)
     for name in others:
         if name not in levels:
@@ -75,7 +81,7 @@ def read_geography(
     ]
     if options.only:
         regions = [region for region in regions if set(region.members) <= set(locations)]
-    return replace(plain, regions=regions, expected={*plain.expected, *rows[header]})
+    return replace(plain, regions=regions, expected={*known, *rows[header]}, skipped=skipped)
 
 
 def _check_nesting(pairs: pd.DataFrame, source: str) -> None:
@@ -90,6 +96,13 @@ def _check_nesting(pairs: pd.DataFrame, source: str) -> None:
 
 
 def regions(run: ForecastRun, geography: Geography, notices: Notices) -> Regions | None:
+    """Sum the forecast over each region whose locations were all forecast."""
+    if not run.kind.adds_over_locations:
+        if geography.regions:
+            notices.note(
+                f"The regions have no forecast of their own, since rates such as {run.noun} don't add up."
+            )
+        return None
     if not geography.regions:
         if run.options.hierarchy is not None:
             notices.note(f"{option('only')} keeps no region of the hierarchy whole, so none is summed.")

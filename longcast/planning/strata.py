@@ -18,7 +18,7 @@ from longcast._core.seeds import generator
 from longcast._core.tables.schema import header_key
 from longcast._forecasting.delays import spread
 from longcast._forecasting.history import filled
-from longcast._forecasting.inputs.anomalies import shrunken_tail
+from longcast._forecasting.inputs.surprise import find_surprises
 from longcast.options.forecast import ForecastOptions
 from longcast.pipeline.run import ForecastRun
 from longcast.planning.areas import summary_rows
@@ -48,25 +48,25 @@ class Strata:
 
 
 def partitions(parts: np.ndarray, total: np.ndarray) -> bool:
-    """Whether the parts (period × part) have added up to the total."""
+    """Return whether the parts (period × part) have added up to the total."""
     known = np.isfinite(parts.sum(axis=1) + total)
     return bool(np.abs(parts.sum(axis=1) - total)[known].sum() <= TOLERANCE * total[known].sum())
 
 
-def broken_periods(parts: np.ndarray, total: np.ndarray, year: int) -> np.ndarray:
-    """Those in which parts that usually add up don't, or from which a part has collapsed on its own."""
+def broken_periods(parts: np.ndarray, total: np.ndarray, period: PeriodName) -> np.ndarray:
+    """Mark the periods in which parts that usually add up don't, or a part has collapsed on its own."""
     gaps = np.abs(parts.sum(axis=1) - total)
     beyond_rounding = gaps > 5 * TOLERANCE * total + SUPPRESSED * parts.shape[1]
     if np.isfinite(gaps).any() and np.nanmedian(gaps - TOLERANCE * total) <= 0:
         return beyond_rounding
-    starts = (shrunken_tail(part, total, year) for part in parts.T)
-    return np.arange(len(total)) >= min((index for index in starts if index is not None), default=len(total))
+    falls = find_surprises(np.vstack([total, parts.T]), period).falls
+    return np.asarray(falls[1:].any(axis=0) & ~falls[0])
 
 
 def from_target(
     paths: np.ndarray, parts: np.ndarray, total: np.ndarray, random: np.random.Generator
 ) -> np.ndarray:
-    """Draw × horizon × part. Parts that overlap, or leave people out, are each set against the rest."""
+    """Split the paths into draw × horizon × part. Parts that overlap, or leave people out, are each set against the rest."""
     draws, horizon = paths.shape
 
     def split(counts: np.ndarray) -> np.ndarray:
@@ -86,7 +86,7 @@ def from_cases(
     period: PeriodName,
     random: np.random.Generator,
 ) -> np.ndarray:
-    """Draw × horizon × level: each level's cases, which run to the end of `paths`, at its fitted risk."""
+    """Split the paths by each level's cases, which run to the end of `paths`, at its fitted risk."""
     due, log_sds = [], []
     for level, values in cases.items():
         known = filled(values)
@@ -101,7 +101,7 @@ def from_cases(
 
 
 def strata_columns(options: ForecastOptions) -> list[str]:
-    """Patterns for the columns that a breakdown may use."""
+    """Return patterns for the columns that a breakdown may use."""
     if "none" in options.strata:
         return []
     by_cases = (
@@ -121,7 +121,7 @@ def _factors(series: Mapping[str, np.ndarray], parent: str) -> Factors:
 
 
 def _summed_series(run: ForecastRun, archive: Archive) -> dict[str, np.ndarray]:
-    """Over the locations that were forecast, from the first period of the counts to the last forecast."""
+    """Sum over the locations that were forecast, from the first period of the counts to the last forecast."""
     counts, forecast = archive.at(run.panel.as_of), run.primary_forecast
     places = pd.Index(counts.locations).get_indexer(forecast.locations)
     periods = pd.period_range(run.panel.counts.periods[0], forecast.periods[-1])
@@ -144,7 +144,7 @@ def _target_parts(
         total, parts = series[target][: -paths.shape[1]], np.array([*levels.values()]).T[: -paths.shape[1]]
         if run.task.since:
             parts[periods < run.task.archive.period(run.task.since)] = np.nan
-        broken = broken_periods(parts, total, calendar.PERIODS_PER_YEAR[run.period])
+        broken = broken_periods(parts, total, run.options.period)
         if broken.any():
             parts[broken] = np.nan
             notices.note(
@@ -188,9 +188,9 @@ def _case_parts(
 
 
 def strata(run: ForecastRun, archive: Archive | None, notices: Notices) -> Strata | None:
-    """`archive` holds the columns of `strata_columns`, if the counts have any."""
+    """Break the total down by each factor. `archive` holds the `strata_columns`, if the counts have any."""
     options, forecast = run.options, run.primary_forecast
-    if "none" in options.strata:
+    if "none" in options.strata or not run.kind.is_count:
         return None
     series = _summed_series(run, archive) if archive else {}
     own = _factors(series, options.target) if run.task.archive.target in series else {}

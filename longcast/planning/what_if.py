@@ -52,8 +52,7 @@ def in_proportion(given: Drivers, levels: Mapping[str, Mapping[str, float]]) -> 
 
 
 def with_drivers(panel: Panel, drivers: Drivers) -> Panel:
-    """Set the last values of the drivers, of which the first is the models' first. NaN leaves one to the model."""
-    first = next(iter(drivers))
+    """Set the last values of the drivers. NaN leaves one to the model."""
 
     def changed(history: History) -> History:
         columns = {
@@ -61,8 +60,9 @@ def with_drivers(panel: Panel, drivers: Drivers) -> Panel:
             for name, by_location in drivers.items()
             if (given := by_location.get(history.location)) is not None
         }
-        driver = None if history.driver is None else columns.get(first, history.driver)
-        return replace(history, driver=driver, covariates={**history.covariates, **columns})
+        return replace(history, covariates={**history.covariates, **columns}).with_drivers(
+            history.driver_names
+        )
 
     return replace(panel, histories=[changed(history) for history in panel.histories])
 

@@ -5,6 +5,7 @@ from itertools import cycle
 import numpy as np
 import pandas as pd
 
+from longcast._core import calendar
 from longcast._core.counts import ALL
 from longcast._core.errors import listing
 from longcast.pipeline.recorded import Recorded
@@ -115,10 +116,28 @@ def _added(run: ForecastRun, scenarios: Scenarios) -> list[Block]:
     return blocks
 
 
+def _at_the_end(run: ForecastRun, scenarios: Scenarios) -> list[Block]:
+    """Show a rate or a level, which has no total, as place × scenario."""
+    table, end = scenarios.table, calendar.period_label(run.primary_forecast.periods[-1])
+    last = table[(table["target"] == "incident") & (table["horizon"] == run.panel.horizon)]
+    names = [scenario.name for scenario in scenarios.made]
+    medians = last.pivot(index="location", columns="scenario", values="median")[names]
+    medians = medians.sort_values(names[0], ascending=False)
+    rows = [
+        [place, *(f"{value:,.0f}" if value >= 100 else f"{value:.3g}" for value in row)]
+        for place, *row in medians.itertuples()
+    ]
+    return long_table(["Where", *names], rows, f"Expected {run.noun} in {end}.", "Highest first")
+
+
 def _finding(run: ForecastRun, scenarios: Scenarios) -> str:
     main, *others = scenarios.made
     if not others:
         return "No scenario can be shown"
+    if not run.kind.is_count:
+        ends = [float(np.median(scenario.summed[:, -1])) for scenario in scenarios.made]
+        furthest = int(np.abs(np.subtract(ends[1:], ends[0])).argmax())
+        return f"“{others[furthest].name}” moves the forecast most: by {change(ends[furthest + 1], ends[0])} at its end"
     added = _totals(scenarios)[1][1:]
     if more := added[(largest := int(np.abs(added).argmax()))]:
         return (
@@ -136,7 +155,10 @@ def section(run: ForecastRun, plan: Plan) -> Section | None:
     blocks: list[Block] = []
     if others := scenarios.made[1:]:
         assumptions = Bullets([f"{scenario.name}: {scenario.assumption}" for scenario in others])
-        blocks += [_table(run, scenarios), assumptions, *_plot(run, scenarios), *_added(run, scenarios)]
+        if run.kind.is_count:
+            blocks += [_table(run, scenarios), assumptions, *_plot(run, scenarios), *_added(run, scenarios)]
+        else:
+            blocks += [*_at_the_end(run, scenarios), assumptions]
     for reason, names in scenarios.left_out.items():
         blocks.append(f"{listing(f'“{name}”' for name in names)} cannot be shown: {reason}.")
     return Section(_finding(run, scenarios), blocks)
