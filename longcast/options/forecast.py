@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from typing import Annotated, ClassVar, Literal
 
 from longcast._core.options import Option
-from longcast.options.common import AnnounceHook, DateInput, Options, PathLike, SeedOption, TableInput
+from longcast.options.common import AnnounceHook, DateInput, Options, SeedOption, TableInput
+from longcast.options.hub import HubOptions
 from longcast.options.modelling import ModellingOptions
 from longcast.options.report import ReportOptions
 
@@ -81,22 +82,6 @@ class StrataOptions:
     heading: ClassVar[str] = "Strata"
 
     strata: Annotated[Sequence[str], Option("Break down by this factor only, or 'none'.", "NAME")] = ()
-
-
-@dataclass(frozen=True, kw_only=True)
-class HubOptions:
-    heading: ClassVar[str] = "Hubs"
-
-    hub: Annotated[
-        PathLike | None, Option("Submit to this hubverse hub, or start one in an empty folder.", "DIR")
-    ] = None
-    hub_model: Annotated[str | None, Option("The name to submit under.", "TEAM-MODEL")] = None
-    hub_round: Annotated[DateInput | None, Option("The hub's round, if not the next one due.", "DATE")] = None
-    hub_target: Annotated[str | None, Option("The hub's target, if it has several.", "NAME")] = None
-    hub_location: Annotated[str | None, Option("The hub's name for all locations together.", "NAME")] = None
-    hub_horizon: Annotated[int | None, Option("The hub's horizon for the round's own week.", "N")] = None
-    hub_task: Annotated[Sequence[str], Option("The value of another task column.", "NAME=VALUE")] = ()
-    hub_replace: Annotated[bool, Option("Replace this model's earlier file for the round.")] = False
 
 
 @dataclass(frozen=True, kw_only=True)

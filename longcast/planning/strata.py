@@ -66,7 +66,7 @@ def broken_periods(parts: np.ndarray, total: np.ndarray, period: PeriodName) -> 
 def from_target(
     paths: np.ndarray, parts: np.ndarray, total: np.ndarray, random: np.random.Generator
 ) -> np.ndarray:
-    """Split the paths into draw × horizon × part. Parts that overlap, or leave people out, are each set against the rest."""
+    """Split the paths into draw × horizon × part. Parts that don't add up are each set against the rest."""
     draws, horizon = paths.shape
 
     def split(counts: np.ndarray) -> np.ndarray:
