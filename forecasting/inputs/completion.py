@@ -11,7 +11,7 @@ from longcast._core.seeds import generator
 from longcast._forecasting.history import DRAWS
 from longcast._forecasting.inputs.task import Panel, Task
 
-SHARED = 0.3  # of the variance of late reports, which holidays and outages bring to every location at once
+SHARED = 0.15  # of the variance of late reports, which holidays and outages bring to every location at once
 LEVELS = {"median": 0.5, "lower_50": 0.25, "upper_50": 0.75, "lower_90": 0.05, "upper_90": 0.95}
 
 
@@ -62,6 +62,8 @@ def nowcast_table(
     periods = pd.period_range(end=panel.origin + extra, periods=draws.shape[2])
     reported = _window(panel, _so_far(task, panel), locations, extra)
     reported = reported[:, reported.shape[1] - len(periods) :]
+    if panel.kind.is_count:
+        draws = np.maximum(draws, reported[:, None].astype(np.float32))
     if (
         len(locations) > 1
         and len(locations) == len(panel.counts.locations)

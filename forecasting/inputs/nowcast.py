@@ -13,9 +13,9 @@ from longcast._core.counts.feed import Feed, last_known
 
 STEPS = 6  # the months or weeks for which a value may go on growing
 RELEASES = 24  # the most that are learnt from
-HALF_LIFE = 8  # of a release's weight, in releases
+HALF_LIFE = 4  # of a release's weight, in releases
 POOLED_RELEASES = 3  # how many of its own releases a location's spread weighs everyone's against
-MIN_GROWTH = 0.005
+MIN_GROWTH = 0.01
 MIN_MISSED = 7  # an unchanged row is partial once chance would have added this many
 
 
@@ -55,7 +55,8 @@ def _chain_ladder(piece: Reported, shares: np.ndarray, as_of: date) -> np.ndarra
     step_days = DAYS_PER_MONTH if feed.lengths[0] > 7 else feed.lengths[0]
     earlier = _spaced(days, max(step_days, 7))
     shifts = np.rint((days[-1] - earlier).astype(int) / step_days).astype(int)
-    oldest = max(0, newest + 1 - STEPS * (7 if feed.is_daily else 1))
+    settled = STEPS * (7 if feed.is_daily else 1)
+    oldest = max(0, newest + 1 - settled)
     windows = [
         (period, steps)
         for period in np.flatnonzero(shares[oldest : newest + 1].any(axis=0))
@@ -63,7 +64,7 @@ def _chain_ladder(piece: Reported, shares: np.ndarray, as_of: date) -> np.ndarra
     ]
     if not (windows and len(earlier)):
         return found
-    recent = np.arange(windows[0][1][0], newest + 1)
+    recent = np.arange(windows[0][1][0] - settled, newest + 1)
     columns = recent - shifts[:, None]  # release × step
     then = np.stack(
         [
@@ -73,6 +74,12 @@ def _chain_ladder(piece: Reported, shares: np.ndarray, as_of: date) -> np.ndarra
         axis=1,
     )
     then[:, columns < 0] = np.nan
+    # A restatement moves settled steps too, and is no late report.
+    old = then[:, :, :settled]
+    restated = np.divide(
+        piece.grid[:, columns[:, :settled].clip(0)], old, out=np.ones_like(old), where=old > 0
+    )
+    then *= np.median(np.nan_to_num(restated, nan=1), axis=2, keepdims=True)
     final, weights = piece.grid.copy(), 0.5 ** (np.arange(len(earlier))[::-1] / HALF_LIFE)
     for period, steps in windows:
         share, within = shares[steps, period], steps - recent[0]
@@ -126,7 +133,9 @@ def _pooled(
     share = np.clip(mean + trust * (own - mean), 0.05, 1)
     variance = varying * (1 + 1 / np.fmax(releases, 1)) + (1 - trust) * between
     variance = variance / share**2 + is_count * (1 - share) / (so_far.clip(0) + 1)
-    return np.stack([-np.log(share), np.sqrt(variance).clip(max=1)]) * (share < 1 - MIN_GROWTH)
+    return np.stack([-np.log(share), np.sqrt(variance).clip(max=1)]) * (
+        np.minimum(share, mean) < 1 - MIN_GROWTH
+    )
 
 
 def split_half_loaded(piece: Reported, as_of: date) -> tuple[Reported, ...]:

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import date
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -285,11 +286,9 @@ class _Cut:
         is_filling, is_suppressed = (
             ((grid > 0) & is_inside).any(axis=1) for grid in (self.spread, suppressed)
         )
-        common = History(
-            "",
-            start,
-            target[0],
-            0,
+        history_of = partial(
+            History,
+            start=start,
             driver_counts_people=archive.driver_counts_people,
             delay=task.delay,
             share=task.share,
@@ -311,8 +310,7 @@ class _Cut:
                     f"If the location has closed, name it with {option('closed')}"
                 )
             else:
-                history = replace(
-                    common,
+                history = history_of(
                     location=location,
                     target=target[row, :end],
                     horizon=target.shape[1] - end,

@@ -6,8 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from longcast._core import calendar
-from longcast._core.caller import option
-from longcast._core.counts import ALL, CASES
+from longcast._core.counts import ALL
 from longcast._core.errors import counted, listing
 from longcast._core.notices import Notices
 from longcast.pipeline.run import ForecastRun
@@ -23,7 +22,6 @@ def forecast_notices(run: ForecastRun) -> Notices:
         .problem(*_failures(run))
         .feed(*_both_ways(run))
         .banner(*_warnings(run))
-        .note(*_driver_notes(run))
         .note(*dict.fromkeys(text for sample in samples for text in sample.assumptions))
     )
 
@@ -90,14 +88,4 @@ def _warnings(run: ForecastRun) -> Iterator[str]:
         yield (
             f"This forecast rests on only {counted(len(recorded), period)} of {run.noun}. Treat it as a "
             "rough guide, and add earlier counts if you have them."
-        )
-
-
-def _driver_notes(run: ForecastRun) -> Iterator[str]:
-    """Say what became of the driver, where the user did not say."""
-    archive, options = run.task.archive, run.options
-    if archive.driver is None and options.driver is None:
-        yield (
-            f"There is no column {CASES}, so the forecast rests on the history of {run.noun} alone. If "
-            f"another column leads them, such as cases or admissions, name it with {option('driver')}."
         )

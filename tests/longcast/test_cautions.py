@@ -40,10 +40,9 @@ def test_a_forecast_that_has_passed_says_so_unless_that_was_asked_for(current):
     assert banners(current, origin=current["date"].iloc[-11]) == []
 
 
-def test_a_driver_that_went_unseen_is_mentioned(current):
-    renamed = current.rename(columns={"covid_cases": "Cases"})
-    assert "--driver" in " ".join(longcast.forecast(renamed, model="flat").notes)
-    assert "--driver" not in " ".join(longcast.forecast(renamed, model="flat", driver="none").notes)
+def test_a_clean_run_has_no_notes(current):
+    assert longcast.forecast(current, model="flat").notes == []
+    assert longcast.forecast(current[["date", "long_covid"]], model="flat").notes == []
 
 
 @pytest.mark.parametrize(
