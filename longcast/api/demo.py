@@ -1,55 +1,76 @@
-"""The whole chain on simulated people: records, counts, risks, forecast."""
+"""`longcast.demo`: a simulated health system of today, from its tables and its wearers to the report."""
 
 from pathlib import Path
+
+import pandas as pd
 
 from longcast._core.caller import option
 from longcast._core.delay import write_delay
 from longcast._core.errors import InputError
-from longcast.api.cohort import cohort
 from longcast.api.forecast import forecast
 from longcast.api.forecast_result import ForecastResult
 from longcast.api.risk import risk_predict, risk_train
 from longcast.api.signature import takes
 from longcast.api.simulate import MARK, simulate
+from longcast.options.common import TableInput
 from longcast.options.forecast import DemoOptions
 from longcast.output.folder import output_folder, write_csv
 from longcast.simulation.wearers import split_by_infection
 
-INFECTIONS, WEARERS = 464_356, 1_800
-TRAINED_BEFORE = "2021-01-01"
+INFECTIONS, CLINICS, WEARERS = 90_000, 6, 600
+TRAINED_ON = 0.4  # the earliest of the wearers
 
 
 @takes(DemoOptions)
 def demo(options: DemoOptions) -> ForecastResult:
-    """Simulate 464,356 infections over 36 months, count the cases, score the wearers and forecast.
+    """Simulate six clinics whose data end last month, score their wearers, forecast and plan.
 
-    `out` gets what `forecast` writes, beside its inputs counts.csv, delay.json and risk.csv.
+    `out` gets what `forecast` writes, beside its inputs: counts.csv, capacity.csv, regions.csv, delay.json and
+    risk.csv.
     """
     out, seed, announce = options.out, options.seed, options.announce or (lambda step: None)
     if out is not None:
         _check_folder(Path(out))
-    announce(f"Simulating the health records of {INFECTIONS:,} infections, and {WEARERS:,} wearers")
-    world = simulate(people=INFECTIONS, wearers=WEARERS, tested=0, followed=0, seed=seed)
-    announce("Counting Long COVID cases by month")
-    counted = cohort({**world.records, "people": world.records["people"].drop(columns="location")})
-    announce("Training on the wearers of 2020, and scoring the later ones")
-    earlier, later = split_by_infection(world.studies["study"], TRAINED_BEFORE)
+    announce(f"Simulating {CLINICS} clinics, their admissions and wastewater, and {WEARERS:,} wearers")
+    world = simulate(
+        today=True, people=INFECTIONS, locations=CLINICS, wearers=WEARERS, tested=0, followed=0, seed=seed
+    )
+    announce("Training on the earlier wearers, and scoring the later ones")
+    study = world.studies["study"]
+    earlier, later = split_by_infection(study, study["participants"]["infection_date"].quantile(TRAINED_ON))
     risk = risk_predict(later, model=risk_train(earlier, seed=seed, jobs=1), jobs=1).risk
     announce("Forecasting")
-    if out is None:
-        return forecast(counted.counts, risk=risk, delay=counted.delay, simulated=True, seed=seed)
-    with output_folder(out) as folder:
-        (folder / MARK).write_text("`longcast demo` simulated these tables. They describe no real person.\n")
-        write_csv(counted.counts, folder / "counts.csv")
-        write_csv(risk, folder / "risk.csv")
-        (folder / "risk.csv").chmod(0o600)
-        assert counted.delay, "this many cases always give a delay"
-        write_delay(counted.delay, folder / "delay.json")
-    counts, risks, delay = (Path(out, name) for name in ("counts.csv", "risk.csv", "delay.json"))
-    return forecast(counts, risk=risks, delay=delay, simulated=True, seed=seed, out=out)
+    tables: dict[str, pd.DataFrame] = {**world.system, "risk": risk}
+    inputs: dict[str, TableInput] = dict(tables)
+    if out is not None:
+        with output_folder(out) as folder:
+            (folder / MARK).write_text(
+                "`longcast demo` simulated these tables. They describe no real person.\n"
+            )
+            for name, table in tables.items():
+                write_csv(table, folder / f"{name}.csv")
+            (folder / "risk.csv").chmod(0o600)
+            write_delay(world.delay, folder / "delay.json")
+        inputs = {name: Path(out, f"{name}.csv") for name in tables}
+    return forecast(
+        inputs["counts"],
+        driver=["admissions", "wastewater"],
+        risk=inputs["risk"],
+        delay=world.delay if out is None else Path(out, "delay.json"),
+        hierarchy=inputs["regions"],
+        capacity=inputs["capacity"],
+        longest_wait=4,
+        demand_change=1.3,
+        worst_winter=True,
+        more_slots=40,
+        organisation="A simulated health system",
+        slides=True,
+        seed=seed,
+        out=out,
+    )
 
 
 def _check_folder(out: Path) -> None:
-    """Simulated files have the names of real ones, and must never replace them."""
+    """Keep simulated results from replacing real ones, which Longcast also wrote."""
     if not (out / MARK).exists() and any(any(out.glob(kind)) for kind in ("*.csv", "*.json", "*.html")):
         raise InputError(f"{out} holds results that no demo wrote. Choose another {option('out')}.")

@@ -2,9 +2,9 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
+from datetime import date
 from functools import cached_property, partial
 from pathlib import Path
-from typing import get_args
 
 import pandas as pd
 import pyarrow as pa
@@ -22,8 +22,9 @@ from longcast.options.common import PathLike
 from longcast.options.forecast import USUAL_WEARERS, SimulateOptions, TableFormat
 from longcast.output.folder import write_csv
 from longcast.reports.page import Report, Section, Table
-from longcast.simulation.population import FIRST_DAY, LAST_DAY, WINDOW_DAYS, Population, simulate_population
+from longcast.simulation.population import PANDEMIC, WINDOW_DAYS, Population, simulate_population
 from longcast.simulation.records import as_frame, diagnosis_batches, registers
+from longcast.simulation.system import present_era, simulate_system
 
 Tables = Mapping[str, pd.DataFrame]
 
@@ -40,6 +41,7 @@ class Simulation(Result):
     truth: pd.DataFrame  # one row an infection
     delay: Delay
     studies: Mapping[str, Tables]  # any of study, triage and severity
+    system: Tables  # with `today`: counts, capacity and regions
     format: TableFormat
     _registers: Tables
     _diagnoses: Callable[[], Iterator[pa.Table]]
@@ -62,7 +64,8 @@ class Simulation(Result):
         """A simulation writes no report."""
 
     def _folders(self, records: Tables) -> dict[str, Tables]:
-        return {"records": records, "truth": {"infections": self.truth}, **self.studies}
+        system = {"system": self.system} if self.system else {}
+        return {**system, "records": records, "truth": {"infections": self.truth}, **self.studies}
 
     def make_report(self) -> Report:
         folders = self._folders(dict.fromkeys([*self._registers, "diagnoses"]))
@@ -73,11 +76,13 @@ class Simulation(Result):
         return Report(title="Simulated data", headline=headline, sections=[Section("", [contents])])
 
     def as_input(self, name: str) -> object:
+        if table_name := {"counts": "counts", "capacity": "capacity", "hierarchy": "regions"}.get(name):
+            return self.system[table_name] if self.system else super().as_input(name)
         return getattr(self, name) if name in ("records", "delay") else super().as_input(name)
 
     def write(self, out: PathLike) -> Path:
         for name in self._folders({}):
-            _check_folder(Path(out, name), self.format)
+            _check_folder(Path(out, name))
         return super().write(out)
 
     def write_files(self, folder: Path) -> None:
@@ -85,28 +90,33 @@ class Simulation(Result):
             (folder / name).mkdir()
             (folder / name / MARK).write_text("These tables are simulated. They describe no real person.\n")
             for table, frame in tables.items():
-                path = folder / name / f"{table}.{self.format}"
-                if self.format == "csv":
-                    write_csv(frame, path)
+                if self.format == "csv" or name == "system":
+                    write_csv(frame, folder / name / f"{table}.csv")
                 else:
-                    frame.to_parquet(path, index=False, row_group_size=ROW_GROUP)
+                    frame.to_parquet(
+                        folder / name / f"{table}.parquet", index=False, row_group_size=ROW_GROUP
+                    )
         _write_diagnoses(self._diagnoses(), folder / "records" / f"diagnoses.{self.format}")
         write_delay(self.delay, folder / "truth" / "delay.json")
 
 
 @takes(SimulateOptions)
 def simulate(options: SimulateOptions) -> Simulation:
-    """Simulate health records from 2018 to 2022, and the three studies of individuals.
+    """Simulate health records to 2022, or with `today` to last month, and the three studies of individuals.
 
-    With `out`, this writes the folders records, truth, study, triage and severity there.
+    With `out`, this writes the folders records, truth, study, triage and severity there, and with `today` system.
     """
+    era = present_era(date.today(), options.locations, options.seed) if options.today else PANDEMIC
     last_day = option_last_day(options.through, "through") if options.through else None
-    if last_day and not FIRST_DAY <= last_day <= LAST_DAY:
-        raise InputError(f"{option('through')} is {last_day}. Give a date from {FIRST_DAY} to {LAST_DAY}.")
+    if last_day and not era.first_day <= last_day <= era.last_day:
+        raise InputError(
+            f"{option('through')} is {last_day}. Give a date from {era.first_day} to {era.last_day}."
+        )
     population = simulate_population(
         options.people,
         seed=options.seed,
         locations=options.locations,
+        era=era,
         variant_from=option_date(options.variant_from, "variant_from") if options.variant_from else None,
         variant_risk=options.variant_risk,
     )
@@ -114,6 +124,7 @@ def simulate(options: SimulateOptions) -> Simulation:
         truth=population.infections,
         delay=_true_delay(population),
         studies=_studies(population, options),
+        system=simulate_system(population, options.seed, last_day) if options.today else {},
         format=options.format,
         _registers=registers(population, last_day),
         _diagnoses=partial(
@@ -161,22 +172,20 @@ def _studies(population: Population, options: SimulateOptions) -> dict[str, Tabl
 
         studies["triage"] = simulate_testing(options.tested, seed=options.seed)
     if options.followed:
-        from longcast.simulation.visits import simulate_visits
+        from longcast.simulation.visits import STUDY_ENDS, simulate_visits
 
-        studies["severity"] = simulate_visits(options.followed, seed=options.seed)
+        studies["severity"] = simulate_visits(
+            options.followed,
+            seed=options.seed,
+            end=population.era.last_day.item() if options.today else STUDY_ENDS,
+        )
     return studies
 
 
-def _check_folder(folder: Path, format: TableFormat) -> None:
-    """Simulated tables have the names of real ones, and must never replace them."""
-    if not folder.is_dir() or not any(folder.iterdir()):
-        return
-    if not (folder / MARK).exists():
+def _check_folder(folder: Path) -> None:
+    """Keep simulated tables from joining real ones, whose names they have."""
+    if folder.is_dir() and any(folder.iterdir()) and not (folder / MARK).exists():
         raise InputError(f"{folder} holds files that no simulation wrote. Choose another {option('out')}.")
-    if any(any(folder.glob(f"*.{other}")) for other in get_args(TableFormat) if other != format):
-        raise InputError(
-            f"{folder} holds tables in another format. Remove it, or choose another {option('out')}."
-        )
 
 
 def _write_diagnoses(batches: Iterator[pa.Table], path: Path) -> None:

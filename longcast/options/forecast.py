@@ -110,7 +110,7 @@ class ForecastOptions(
 
 @dataclass(frozen=True, kw_only=True)
 class DemoOptions(SeedOption, Options):
-    """Simulate a population and run the whole chain on it: records, counts, risks, forecast."""
+    """Simulate a health system of today, and forecast and plan for it."""
 
     default_out = "out/demo"
 
@@ -121,6 +121,9 @@ class DemoOptions(SeedOption, Options):
 class SimulateOptions(SeedOption, Options):
     """Write simulated records and studies, with the truth beside them."""
 
+    today: Annotated[
+        bool, Option("End last month, and add a planner's tables: counts with drivers, capacity and regions.")
+    ] = False
     people: Annotated[
         int, Option("People in the records; there are as many infections.", "N", 1, 20_000_000)
     ] = 50_000

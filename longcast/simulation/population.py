@@ -1,9 +1,10 @@
-"""People and their infections from 2020 to 2022, with the truth about who gets Long COVID and when.
+"""People and their infections, with the truth about who gets Long COVID and when.
 
 The risks and the delay are those that Bova et al. published. The waves and the mix of people are
 drawn to resemble their description of US service members, whose data are not public.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import date
 
@@ -17,8 +18,6 @@ from longcast._core.delay import published_delay
 from longcast._core.errors import InputError
 from longcast._core.seeds import generator
 
-FIRST_DAY, LAST_DAY = np.datetime64("2020-01-01"), np.datetime64("2022-12-31")
-RECORDS_BEGIN = np.datetime64("2018-01-01")
 NEVER = np.datetime64("NaT", "D")
 
 # Thousands of infections a month.
@@ -43,15 +42,33 @@ WINDOW_DAYS = (28, 365)
 
 
 @dataclass(frozen=True)
+class Era:
+    """The whole months in which infections happen."""
+
+    first_day: np.datetime64
+    last_day: np.datetime64
+    waves: Sequence[float]  # each month's relative number of infections
+    site_names: Sequence[str] = ()  # otherwise the sites are numbered
+
+    @property
+    def records_begin(self) -> np.datetime64:
+        return self.first_day - np.timedelta64(730, "D")
+
+
+PANDEMIC = Era(np.datetime64("2020-01-01"), np.datetime64("2022-12-31"), WAVES)
+
+
+@dataclass(frozen=True)
 class Population:
     """There are as many people as infections: some have two, and as many have none on record.
 
     `infections` is in date order. Its `true_risk` is the chance that this infection brings the person's
-    first diagnosis, so it is 0 for someone already diagnosed. `diagnosis_date` may lie after 2022.
+    first diagnosis, so it is 0 for someone already diagnosed. `diagnosis_date` may lie after the era.
     """
 
     people: pd.DataFrame
     infections: pd.DataFrame
+    era: Era
 
 
 def simulate_population(
@@ -59,18 +76,19 @@ def simulate_population(
     *,
     seed: int,
     locations: int = 1,
+    era: Era = PANDEMIC,
     variant_from: date | None = None,
     variant_risk: float = 0.5,
 ) -> Population:
-    """From `variant_from` on, each infection's risk is multiplied by `variant_risk`."""
+    """Simulate who is infected and diagnosed. From `variant_from` on, risks are multiplied by `variant_risk`."""
     if not 1 <= locations <= infections:
         raise InputError("A simulation needs at least one location, and at least one person for each.")
     random = generator(seed, "population")
-    days, sites = _waves(infections, locations, random)
+    days, sites = _waves(infections, locations, era, random)
     earlier = _earlier_infections(days, sites, random)
     # Person i has infection i, unless that is a reinfection; then they have none.
     person = np.where(earlier < 0, np.arange(infections), earlier)
-    people = _people(days, sites, person, random)
+    people = _people(days, sites, person, era, random)
     table = people[["person_id", "location", *MIX]].take(person).reset_index(drop=True)
     table.insert(1, "date", days.astype("datetime64[ns]"))
     table["age_group"] = _age_groups(people["birth_date"].take(person), table["date"])
@@ -79,7 +97,7 @@ def simulate_population(
     table["vaccinated"] = random.random(infections) < _on_days(VACCINATED, days)
     variant = np.where(days >= np.datetime64(variant_from or date.max, "D"), variant_risk, 1.0)
     truth = _outcomes(_risk(table), variant, days, earlier, random)
-    return Population(people.sort_values("person_id", ignore_index=True), table.assign(**truth))
+    return Population(people.sort_values("person_id", ignore_index=True), table.assign(**truth), era)
 
 
 def _on_days(curve: dict[str, float], days: np.ndarray) -> np.ndarray:
@@ -87,16 +105,18 @@ def _on_days(curve: dict[str, float], days: np.ndarray) -> np.ndarray:
     return np.interp(days.astype(int), knots.astype(int), list(curve.values()))
 
 
-def _waves(count: int, locations: int, random: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
-    """Each infection's day and site, in date order. Sites differ in size, timing and wave heights."""
-    calendar = np.arange(FIRST_DAY, LAST_DAY + 1)
-    mid_month = (np.arange(len(WAVES)) + 0.5) * DAYS_PER_MONTH
+def _waves(
+    count: int, locations: int, era: Era, random: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return each infection's day and site, in date order. Sites differ in size, timing and wave heights."""
+    calendar = np.arange(era.first_day, era.last_day + 1)
+    mid_month = (np.arange(len(era.waves)) + 0.5) * DAYS_PER_MONTH
     weights = np.sort(random.lognormal(0, 0.5, locations))[::-1]
     sizes = 1 + random.multinomial(count - locations, weights / weights.sum())
     varied = locations > 1
     by_site = []
     for size in sizes:
-        heights = np.log(WAVES) + varied * random.normal(0, 0.15, len(WAVES))
+        heights = np.log(era.waves) + varied * random.normal(0, 0.15, len(era.waves))
         daily = np.exp(np.interp(np.arange(len(calendar)), mid_month + varied * random.normal(0, 7), heights))
         by_site.append(np.repeat(calendar, random.multinomial(size, daily / daily.sum())))
     days = np.concatenate(by_site)
@@ -105,7 +125,7 @@ def _waves(count: int, locations: int, random: np.random.Generator) -> tuple[np.
 
 
 def _earlier_infections(days: np.ndarray, sites: np.ndarray, random: np.random.Generator) -> np.ndarray:
-    """For a reinfection, the position of the same person's first infection; otherwise -1."""
+    """Return, for a reinfection, the position of the same person's first infection; otherwise -1."""
     again = random.random(len(days)) < _on_days(REINFECTED, days)
     earlier = np.full(len(days), -1)
     for site in np.unique(sites[again]):
@@ -118,7 +138,7 @@ def _earlier_infections(days: np.ndarray, sites: np.ndarray, random: np.random.G
 
 
 def _people(
-    days: np.ndarray, sites: np.ndarray, person: np.ndarray, random: np.random.Generator
+    days: np.ndarray, sites: np.ndarray, person: np.ndarray, era: Era, random: np.random.Generator
 ) -> pd.DataFrame:
     count = len(days)
     group = random.choice(len(AGE_GROUPS), count, p=list(AGE_GROUPS.values()))
@@ -126,13 +146,15 @@ def _people(
     last_infection = days.copy()
     np.maximum.at(last_infection, person, days)
     joined = np.where(
-        random.random(count) < JOINED_LATELY, days - random.integers(1, 730, count), RECORDS_BEGIN
+        random.random(count) < JOINED_LATELY, days - random.integers(1, 730, count), era.records_begin
     )
     left = last_infection + random.integers(1, 730, count)
-    left = np.where((random.random(count) < LEAVING) & (left < LAST_DAY), left, NEVER)
+    left = np.where((random.random(count) < LEAVING) & (left < era.last_day), left, NEVER)
     numbers = pa.array(random.permutation(count) + 1).cast(pa.string())
     width = len(str(sites.max() + 1))
-    names = np.array([f"site_{site + 1:0{width}}" for site in range(sites.max() + 1)], object)
+    names = np.array(
+        era.site_names or [f"site_{site + 1:0{width}}" for site in range(sites.max() + 1)], object
+    )
     return pd.DataFrame(
         {
             "person_id": pc.binary_join_element_wise("P", pc.utf8_lpad(numbers, 8, "0"), "").to_pandas(),
@@ -157,7 +179,7 @@ def _age_groups(births: pd.Series, days: pd.Series) -> np.ndarray:
 
 
 def _risk(infections: pd.DataFrame) -> np.ndarray:
-    """The factors multiply, each scaled so that its levels keep the published ratios and the mean is 22%."""
+    """Multiply the factors, each scaled so that its levels keep the published ratios and the mean is 22%."""
     published = published_delay()
     risk = np.full(len(infections), published.share)
     for factor, shares in published.strata.items():

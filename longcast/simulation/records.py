@@ -9,7 +9,7 @@ import pandas as pd
 import pyarrow as pa
 
 from longcast._core.seeds import generator
-from longcast.simulation.population import LAST_DAY, RECORDS_BEGIN, Population
+from longcast.simulation.population import Era, Population
 
 # Cardiac, respiratory, mental health and neurological, with the first two as common as in Bova et al.
 LONG_COVID_CODES = {
@@ -24,6 +24,7 @@ CODES = (*LONG_COVID_CODES, *BACKGROUND_CODES, *ILLNESS_CODES, *ROUTINE_CODES, "
 SETTINGS = ("outpatient", "inpatient")
 
 PASC_CODE_BEGAN = np.datetime64("2021-10-01")
+NEW_YEAR = np.datetime64("2018-01-01")
 BACKGROUND_PER_YEAR = 0.04
 CHRONIC = 0.05
 PEOPLE_PER_BATCH = 50_000
@@ -49,7 +50,7 @@ def simulate_records(
     routine_visits: float = 4,
     through: date | None = None,
 ) -> dict[str, pd.DataFrame]:
-    """The tables `people`, `infections` and `diagnoses`, as they stood on the day `through`.
+    """Return the tables `people`, `infections` and `diagnoses`, as they stood on the day `through`.
 
     `background` adds diagnoses that meet the case definition by chance. `routine_visits` is the mean
     number of unrelated diagnoses a person, which sets the size of the table and changes no count.
@@ -65,11 +66,11 @@ def as_frame(batches: Iterator[pa.Table]) -> pd.DataFrame:
 
 
 def registers(population: Population, through: date | None = None) -> dict[str, pd.DataFrame]:
-    """The tables `people` and `infections`. The column `simulated` lets a report say what they are."""
+    """Return the tables `people` and `infections`. The column `simulated` lets a report say what they are."""
     infections = population.infections[["person_id", "date", "hospitalized", "vaccinated"]]
     return {
         "people": population.people.assign(simulated=True),
-        "infections": infections[infections["date"] <= pd.Timestamp(through or LAST_DAY)],
+        "infections": infections[infections["date"] <= pd.Timestamp(through or population.era.last_day)],
     }
 
 
@@ -81,7 +82,8 @@ def diagnosis_batches(
     routine_visits: float = 4,
     through: date | None = None,
 ) -> Iterator[pa.Table]:
-    """The diagnoses, some people at a time, so that any number of them can be written."""
+    """Yield the diagnoses, some people at a time, so that any number of them can be written."""
+    era = population.era
     owner = pd.Index(population.people["person_id"]).get_indexer(population.infections["person_id"])
     for first in range(0, len(population.people), PEOPLE_PER_BATCH):
         people = population.people[first : first + PEOPLE_PER_BATCH]
@@ -90,11 +92,11 @@ def diagnosis_batches(
         events = [
             *_acute(infections, person, generator(seed, "acute", first)),
             *_long_covid(infections, person, generator(seed, "long covid", first)),
-            *_unrelated(len(people), routine_visits, generator(seed, "unrelated", first)),
+            *_unrelated(len(people), routine_visits, era, generator(seed, "unrelated", first)),
         ]
         if background:
-            events += _background(len(people), generator(seed, "background", first))
-        yield _recorded(events, people, np.datetime64(through, "D") if through else LAST_DAY)
+            events += _background(len(people), era, generator(seed, "background", first))
+        yield _recorded(events, people, era, np.datetime64(through, "D") if through else era.last_day)
 
 
 def _days(dates: pd.Series) -> np.ndarray:
@@ -111,11 +113,13 @@ def _at_random(
     people: int,
     each: float,
     codes: Sequence[str],
+    era: Era,
     random: np.random.Generator,
-    since: np.datetime64 = RECORDS_BEGIN,
+    since: np.datetime64 | None = None,
 ) -> _Events:
+    since = era.records_begin if since is None else max(since, era.records_begin)
     person = np.arange(people).repeat(random.poisson(each, people))
-    day = since + random.integers(0, (LAST_DAY - since).astype(int) + 1, len(person))
+    day = since + random.integers(0, (era.last_day - since).astype(int) + 1, len(person))
     return _Events(person, day, _codes(codes, len(person), random))
 
 
@@ -143,36 +147,38 @@ def _long_covid(
     yield pasc.repeated(random.poisson(1, coded.sum()), 40, random)
 
 
-def _unrelated(people: int, routine_visits: float, random: np.random.Generator) -> Iterator[_Events]:
+def _unrelated(
+    people: int, routine_visits: float, era: Era, random: np.random.Generator
+) -> Iterator[_Events]:
     # U09.9 after infections that nobody recorded.
-    yield _at_random(people, 0.004, ["U09.9"], random, since=PASC_CODE_BEGAN)
-    colds = _at_random(people, 1.2, ILLNESS_CODES, random)
-    in_winter = 0.6 + 0.4 * np.cos(2 * np.pi * (colds.day - RECORDS_BEGIN).astype(int) / 365.25)
+    yield _at_random(people, 0.004, ["U09.9"], era, random, since=PASC_CODE_BEGAN)
+    colds = _at_random(people, 1.2, ILLNESS_CODES, era, random)
+    in_winter = 0.6 + 0.4 * np.cos(2 * np.pi * (colds.day - NEW_YEAR).astype(int) / 365.25)
     caught = random.random(len(in_winter)) < in_winter
     yield _Events(colds.person[caught], colds.day[caught], colds.code[caught])
-    yield _at_random(people, routine_visits, ROUTINE_CODES, random)
+    yield _at_random(people, routine_visits, ROUTINE_CODES, era, random)
 
 
-def _background(people: int, random: np.random.Generator) -> Iterator[_Events]:
-    years = (LAST_DAY - RECORDS_BEGIN).astype(int) / 365.25
-    yield _at_random(people, BACKGROUND_PER_YEAR * years, BACKGROUND_CODES, random)
+def _background(people: int, era: Era, random: np.random.Generator) -> Iterator[_Events]:
+    years = (era.last_day - era.records_begin).astype(int) / 365.25
+    yield _at_random(people, BACKGROUND_PER_YEAR * years, BACKGROUND_CODES, era, random)
     # A chronic condition is seen twice a year, so the look-back should rule it out.
     chronic = np.flatnonzero(random.random(people) < CHRONIC)
-    first_day = RECORDS_BEGIN + random.integers(0, 180, len(chronic))
+    first_day = era.records_begin + random.integers(0, 180, len(chronic))
     codes = _codes(BACKGROUND_CODES, len(chronic), random)
     for visit in range(int(2 * years) + 1):
         yield _Events(chronic, first_day + 180 * visit, codes)
 
 
-def _recorded(events: Sequence[_Events], people: pd.DataFrame, through: np.datetime64) -> pa.Table:
-    """The events that fell inside each person's enrolment, once each, by person and date."""
+def _recorded(events: Sequence[_Events], people: pd.DataFrame, era: Era, through: np.datetime64) -> pa.Table:
+    """Return the events that fell inside each person's enrolment, once each, by person and date."""
     person, day, code, inpatient = (
         np.concatenate([np.broadcast_to(getattr(some, name), some.person.shape) for some in events])
         for name in ("person", "day", "code", "inpatient")
     )
     start, end = _days(people["start_date"]), np.fmin(_days(people["end_date"]), through)
     enrolled = np.flatnonzero((day >= start[person]) & (day <= end[person]))
-    key = (person << 32) + ((day - RECORDS_BEGIN).astype(int) << 8) + code
+    key = (person << 32) + ((day - era.records_begin).astype(int) << 8) + code
     rows = enrolled[np.unique(key[enrolled], return_index=True)[1]]
     return pa.table(
         {

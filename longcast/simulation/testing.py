@@ -17,7 +17,7 @@ SYMPTOMS = ("fever", "cough", "fatigue", "headache")
 
 
 def simulate_testing(people: int, *, seed: int) -> dict[str, pd.DataFrame]:
-    """The tables `participants`, `daily`, `tests` and `symptoms`, with tests from 17 to 31 March 2021.
+    """Return the tables `participants`, `daily`, `tests` and `symptoms`, with tests from 17 to 31 March 2021.
 
     Illness raises resting heart rate and lowers steps around the test, by an amount that varies widely.
     Some who test negative have another, milder illness, and some who test positive have no symptoms.

@@ -11,6 +11,7 @@ from longcast._individual.severity.index import INDEXES
 from longcast._individual.severity.visits import HORIZON_DAYS, WEARABLE_DAYS
 
 VISITS = 3
+STUDY_ENDS = date(2022, 6, 30)
 MENOPAUSE_LINK = 0.4
 
 # Share of the cohort (the paper's, except for diabetes), and what each adds to the hidden illness.
@@ -52,10 +53,10 @@ def simulate_visits(
     people: int,
     *,
     seed: int = DEFAULT_SEED,
-    end: date = date(2022, 6, 30),
+    end: date = STUDY_ENDS,
     menopause_link: float = MENOPAUSE_LINK,
 ) -> dict[str, pd.DataFrame]:
-    """The tables `participants`, `visits`, `symptoms` and `daily`. No date is after `end`.
+    """Return the tables `participants`, `visits`, `symptoms` and `daily`. No date is after `end`.
 
     Enrolment is followed by visits at six and nine months, so each person gives one pair.
     A hidden illness drives the symptoms, and wearables see its next step coming.

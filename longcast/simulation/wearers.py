@@ -13,7 +13,7 @@ from scipy.signal import lfilter
 from longcast._core.errors import InputError
 from longcast._core.seeds import generator
 from longcast._individual.risk.symptoms import NO_SYMPTOMS, PHASE_STARTS
-from longcast.simulation.population import LAST_DAY, Population
+from longcast.simulation.population import Population
 
 Tables = Mapping[str, pd.DataFrame]
 
@@ -57,16 +57,16 @@ SYMPTOM_CHANCES = {
 
 
 def simulate_wearers(population: Population, people: int, *, seed: int) -> dict[str, pd.DataFrame]:
-    """The participants, heart_rate, steps and symptoms tables, as they stand on the population's last day.
+    """Return the participants, heart_rate, steps and symptoms tables, as they stand on the population's last day.
 
     Each month has about as many wearers as any other, where it has enough infections.
     """
     random = generator(seed, "wearers")
-    wearers = _enrol(population.infections, people, random)
+    wearers, last_day = _enrol(population.infections, people, random), population.era.last_day
     ids = pd.CategoricalDtype(wearers["person_id"])
     groups = [wearers[start : start + PEOPLE_AT_ONCE] for start in range(0, people, PEOPLE_AT_ONCE)]
-    heart_rate, steps = zip(*(_readings(group, ids, random) for group in groups), strict=True)
-    label_known = wearers["date"] + pd.Timedelta(days=PHASE_STARTS["chronic"]) <= LAST_DAY
+    heart_rate, steps = zip(*(_readings(group, ids, last_day, random) for group in groups), strict=True)
+    label_known = wearers["date"] + pd.Timedelta(days=PHASE_STARTS["chronic"]) <= last_day
     participants = pd.DataFrame(
         {
             "person_id": wearers["person_id"],
@@ -80,12 +80,12 @@ def simulate_wearers(population: Population, people: int, *, seed: int) -> dict[
         "participants": participants,
         "heart_rate": pd.concat(heart_rate, ignore_index=True),
         "steps": pd.concat(steps, ignore_index=True),
-        "symptoms": _surveys(wearers, random),
+        "symptoms": _surveys(wearers, last_day, random),
     }
 
 
-def split_by_infection(study: Tables, day: str) -> tuple[Tables, Tables]:
-    """The people infected before `day`, to train on, and the rest, whom that model has never seen."""
+def split_by_infection(study: Tables, day: str | pd.Timestamp) -> tuple[Tables, Tables]:
+    """Return the people infected before `day`, to train on, and the rest, whom that model has never seen."""
     people = study["participants"]
     earlier = people.loc[people["infection_date"] < day, "person_id"]
     before = {name: table["person_id"].isin(earlier) for name, table in study.items()}
@@ -146,7 +146,7 @@ def _worn(people: int, random: np.random.Generator) -> np.ndarray:
 
 
 def _readings(
-    wearers: pd.DataFrame, ids: pd.CategoricalDtype, random: np.random.Generator
+    wearers: pd.DataFrame, ids: pd.CategoricalDtype, last_day: np.datetime64, random: np.random.Generator
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
     ticks = DAYS[0] * READINGS_PER_DAY + np.arange(len(DAYS) * READINGS_PER_DAY)
     day = ticks / READINGS_PER_DAY
@@ -154,7 +154,7 @@ def _readings(
     steps = _steps(len(wearers), day, random)
     exertion = lfilter([1], [1, -0.3], 1.2 * np.sqrt(steps))
     bpm = np.rint(_resting_rate(wearers[["burden"]].to_numpy(), day, random) + exertion).clip(35, 200)
-    worn = _worn(len(wearers), random) & (times < LAST_DAY + 1)
+    worn = _worn(len(wearers), random) & (times < last_day + 1)
 
     def table(name: str, values: np.ndarray, kept: np.ndarray) -> pd.DataFrame:
         person = pd.Categorical.from_codes(wearers.index.repeat(kept.sum(axis=1)), dtype=ids)
@@ -163,7 +163,7 @@ def _readings(
     return table("bpm", bpm, worn), table("steps", steps, worn & (steps > 0))
 
 
-def _surveys(wearers: pd.DataFrame, random: np.random.Generator) -> pd.DataFrame:
+def _surveys(wearers: pd.DataFrame, last_day: np.datetime64, random: np.random.Generator) -> pd.DataFrame:
     names, chances = np.array([*SYMPTOM_CHANCES, NO_SYMPTOMS]), np.array(list(SYMPTOM_CHANCES.values())).T
     burden = wearers[["burden"]].to_numpy()
     by_phase = [
@@ -179,7 +179,7 @@ def _surveys(wearers: pd.DataFrame, random: np.random.Generator) -> pd.DataFrame
             # To have Long COVID is to have a symptom by now.
             reported[:, list(names).index("fatigue")] |= wearers["long_covid"] & ~reported.any(axis=1)
         dates = wearers["date"].to_numpy() + random.integers(*days, len(wearers)) * np.timedelta64(1, "D")
-        answered = (random.random(len(wearers)) < ANSWERED) & (dates <= LAST_DAY)
+        answered = (random.random(len(wearers)) < ANSWERED) & (dates <= last_day)
         person, symptom = np.nonzero(np.column_stack([reported, ~reported.any(axis=1)]) & answered[:, None])
         ids = wearers["person_id"].to_numpy()[person]
         surveys.append(pd.DataFrame({"person_id": ids, "date": dates[person], "symptom": names[symptom]}))
