@@ -84,11 +84,11 @@ def _groups(design: ComparisonDesign) -> Iterator[list[_Once]]:
 
 
 def _compare_at(
-    design: ComparisonDesign, seed: int, locations: Sequence[str], panel: Panel
+    design: ComparisonDesign, seed: int, outcomes: Outcomes, panel: Panel
 ) -> tuple[Replay, dict[tuple[str, str], TrainingFit]]:
     replays, fits = [], dict[tuple[str, str], TrainingFit]()
     for models in _groups(design):
-        replays.append(replay(models, panel, seed, locations))
+        replays.append(replay(models, panel, seed, outcomes))
         fits |= {
             (model.name, location): TrainingFit(sample.fitted, sample.statistics)
             for model in models
@@ -137,7 +137,7 @@ def run_comparison(
             f"fewer with {option('lag')}."
         )
     panels, workers = _held_out_panels(task, outcomes.known), workers or Workers()
-    work = partial(_compare_at, design, task.seed, outcomes.locations)
+    work = partial(_compare_at, design, task.seed, outcomes)
     results = list(
         parallel_map(work, panels, workers if size > WORTH_WORKERS else replace(workers, jobs=1), progress)
     )

@@ -54,9 +54,11 @@ class Quantiles:
         found = np.flatnonzero(np.abs(self.levels - level) < 10.0**-LEVEL_DECIMALS / 2)
         return self.values[:, found[0]] if len(found) else np.full(len(self.values), np.nan)
 
-    def table(self) -> pd.DataFrame:
-        """Return the hubverse table: one row per forecast and level."""
-        return hubverse_rows(self.keys, "quantile", self.levels, self.values)
+    def table(self, categorical: bool = False) -> pd.DataFrame:
+        """Return the hubverse table: one row per forecast and level. Categorical keys are quicker to write."""
+        return hubverse_rows(
+            self.keys if categorical else without_categories(self.keys), "quantile", self.levels, self.values
+        )
 
 
 def hubverse_rows(
@@ -64,7 +66,7 @@ def hubverse_rows(
 ) -> pd.DataFrame:
     """Lay out `values` (forecast × id) as a hubverse table, without the unknown ones. `ids` broadcast to them."""
     known = np.isfinite(values)
-    rows = without_categories(keys).take(np.nonzero(known)[0]).reset_index(drop=True)
+    rows = keys.take(np.nonzero(known)[0]).reset_index(drop=True)
     rows["output_type"], rows[LEVEL] = output_type, np.broadcast_to(ids, values.shape)[known]
     rows["value"] = values[known]
     return rows

@@ -3,8 +3,9 @@
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
-from typing import ClassVar
+from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
 import pandas as pd
@@ -15,73 +16,122 @@ from longcast._core.counts.places import place_key
 from longcast._core.errors import InputError, listing, suggestion
 from longcast._core.notices import Notices
 from longcast._core.options import CountsOptions, as_tuple
-from longcast._forecasting.evaluation.scoring import Scored
+from longcast._forecasting.evaluation.samples import sample_scores
+from longcast._forecasting.evaluation.scoring import Scored, check_coverages, grouping
 from longcast.api.result import Result
 from longcast.api.signature import takes
-from longcast.hubverse.outcomes import outcomes_for, recorded_target
-from longcast.hubverse.periods import with_end_dates
-from longcast.hubverse.read_forecasts import END, describe, forecast_files, read_quantiles, time_unit
+from longcast.hubverse.layout import END, describe, forecast_files, time_unit
+from longcast.hubverse.outcomes import outcomes_for, recorded_target, without_markers
+from longcast.hubverse.periods import with_end_dates, with_shared_horizons
+from longcast.hubverse.read_forecasts import read_forecasts
 from longcast.hubverse.target_data import target_files
 from longcast.options.evaluation import ScoreOptions
 from longcast.reports.backtest.report import ScoreReport
 from longcast.reports.formatting import counted
 from longcast.reports.page import Report, Section
 
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
 
 @dataclass(kw_only=True, eq=False, repr=False)
 class ScoreResult(Result):
-    table_names: ClassVar[Sequence[str]] = ("scores", "scores_all")
+    table_names: ClassVar[Sequence[str]] = ("scores", "scores_all", "pairwise", "scored")
 
-    scores: pd.DataFrame
-    scores_all: pd.DataFrame  # of the sum over locations; empty without one
     evaluation: ScoreReport
+    by: Sequence[str]
+    coverage: Sequence[float] = ()
+
+    @cached_property
+    def scores(self) -> pd.DataFrame:
+        """scores.csv: by model, target and whatever `by` adds."""
+        return self.evaluation.scored.table(self.by, self.evaluation.baseline, self.coverage)
+
+    @cached_property
+    def scores_all(self) -> pd.DataFrame:
+        """scores_all.csv: the same for the sum over locations; empty without one."""
+        summed = self.evaluation.summed
+        return (
+            summed.table(self.by, self.evaluation.baseline, self.coverage) if len(summed) else self.scores[:0]
+        )
+
+    @cached_property
+    def pairwise(self) -> pd.DataFrame:
+        """pairwise.csv: each model's WIS over each other's, on the forecasts that both made."""
+        return self.evaluation.scored.pairwise()
+
+    @cached_property
+    def scored(self) -> pd.DataFrame:
+        """scored.csv: each forecast beside its outcome, its PIT value and its scores."""
+        return self.evaluation.scored.joined()
+
+    @property
+    def headline(self) -> str:
+        return self.evaluation.headline
+
+    def plot(self, location: str | None = None, model: str | None = None) -> "Figure":
+        """Draw a model's forecasts over what happened, by horizon. By default the best model's, where most is."""
+        return self.evaluation.chart(location, model).figure()
 
     def make_report(self) -> Report:
         return self.evaluation.report()
 
     def summary(self) -> Sequence[Section]:
-        return [Section(board.title, [board.table()]) for board in self.evaluation.boards]
+        boards = [Section(board.title, [board.table()]) for board in self.evaluation.boards]
+        return [Section(self.headline, []), *boards]
 
 
 @takes(ScoreOptions)
 def score(options: ScoreOptions) -> ScoreResult:
-    """Score hubverse quantile forecasts against what happened.
+    """Score hubverse forecasts, as quantiles or samples, against what happened.
 
     `quantiles` also takes the result of `backtest`. Without `truth`, outcomes come from the forecasts' own
     `oracle_value` column, or from the hub's target-data folder. A run.json beside the quantiles gives their
-    target and period. With `out`, it writes scores.csv, scores_all.csv and report.html.
+    target and period. With `out`, it writes report.html and each table of the result as CSV.
     """
     sources, notices = as_tuple(options.quantiles), Notices()
     hubs = [path for path in _folders(sources) if (path / "model-output").is_dir()]
-    forecasts, own_outcomes = read_quantiles(sources, options.parsing, notices)
+    submitted = read_forecasts(sources, options.parsing, notices)
     run = recorded_target(sources, options.target, options.period)
     unit = run.period if run else options.period or (time_unit(hubs[0]) if hubs else None)
-    reading = replace(options, target=run.column if run else options.target or CountsOptions.target)
-    kept = _chosen(forecasts.keys, options.only_target, options.only)
-    forecasts = forecasts if kept.all() else forecasts.take(np.flatnonzero(kept))
-    forecasts = replace(forecasts, keys=_whole_horizons(with_end_dates(forecasts.keys, unit)))
-    named = as_tuple(options.truth) or [hub / "target-data" for hub in hubs if own_outcomes is None]
+    keys = _whole_horizons(with_shared_horizons(with_end_dates(submitted.forecasts.keys, unit), notices))
+    forecasts, observed = replace(submitted.forecasts, keys=keys), np.full(len(keys), np.nan)
+    kept = np.flatnonzero(_chosen(keys, options.only_target, options.only))
+    chosen = forecasts if len(kept) == len(keys) else forecasts.take(kept)
+
+    named = as_tuple(options.truth) or [hub / "target-data" for hub in hubs if submitted.observed is None]
     truth = [file for one in named for file in (target_files(Path(one)) if _folders([one]) else [one])]
     if truth:
-        observed = outcomes_for(forecasts.keys, truth, reading, unit, notices, run)
-    elif own_outcomes is not None:
-        observed = own_outcomes[kept]
+        reading = replace(options, target=run.column if run else options.target or CountsOptions.target)
+        observed[kept] = outcomes_for(chosen, truth, reading, unit, notices, run)
+    elif submitted.observed is not None:
+        observed[kept] = without_markers(submitted.observed[kept], chosen, options)
     else:
         raise InputError(
             f"There are no outcomes to score against. Name counts or target data with {option('truth')}."
         )
-    notices.note(*_unscored_notes(forecasts.keys, observed))
-    scored = Scored.of(forecasts, observed)
-    baseline = _baseline(list(scored.models), options.baseline, notices)
-    if scored.unshared_levels.any():
+    notices.note(*_unscored_notes(chosen.keys, observed[kept]))
+
+    more = sample_scores(submitted.samples, keys, observed, options.scale)
+    scored = Scored.of(forecasts, observed, options.scale, **more)
+    grouping(options.by, list(keys))
+    check_coverages(options.coverage)
+    if not scored.each["wis"].equals(scored.each["comparable_wis"]):
         notices.note(
             "Forecasts give different levels. WIS uses each one's own, and relative WIS those they share."
         )
-    scores, summed = scored.tables(options.by, baseline, options.coverage)
+    evaluation = ScoreReport(
+        title="Scores",
+        score=lambda: scored,
+        baseline=_baseline(list(scored.models), options.baseline, notices),
+        scale=options.scale,
+        notices=notices,
+        unit=unit,
+    )
     result = ScoreResult(
-        scores=scores,
-        scores_all=summed,
-        evaluation=ScoreReport(title="Scores", scored=scored, baseline=baseline, notices=notices, unit=unit),
+        evaluation=evaluation,
+        by=options.by,
+        coverage=options.coverage,
         notices=notices,
         inputs=[*forecast_files(sources), *truth],
     )
@@ -159,7 +209,8 @@ def _baseline(models: Sequence[str], named: str | None, notices: Notices) -> str
         )
     if named or "flat" in models:
         return named or "flat"
-    if len(likely := [name for name in models if "baseline" in name.lower()]) == 1:
+    likely = [name for name in models if name.startswith("flat (")][:1]
+    if len(likely := likely or [name for name in models if "baseline" in name.lower()]) == 1:
         notices.note(f"Relative WIS is scaled to {likely[0]}; {option('baseline')} names another model.")
         return likely[0]
     notices.note(

@@ -5,7 +5,7 @@ import os
 import re
 from collections.abc import Collection, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -13,47 +13,64 @@ import pandas as pd
 
 from longcast._core.caller import option
 from longcast._core.counts import ALL, read_counts
+from longcast._core.counts.archive import Kind
 from longcast._core.counts.places import place_key
-from longcast._core.errors import InputError, listing
+from longcast._core.errors import InputError, counted, listing
 from longcast._core.notices import Notices
 from longcast._core.options import CountsOptions
 from longcast._core.tables import Column, Schema, TableReader, TableSource
 from longcast._core.tables.schema import header_key
-from longcast._forecasting.evaluation.backtest import Outcomes
+from longcast._forecasting.evaluation.backtest import Outcomes, unscored_notes
+from longcast._forecasting.evaluation.quantiles import Quantiles
 from longcast._forecasting.forecast import TARGETS
 from longcast._forecasting.inputs.task import Task
+from longcast.hubverse.layout import END, OBSERVED, forecast_files
 from longcast.hubverse.periods import period_of
-from longcast.hubverse.read_forecasts import END, OBSERVED, forecast_files
+from longcast.hubverse.read_forecasts import Submitted
 from longcast.hubverse.target_data import is_target_data, latest_outcomes, matched_outcomes, read_target_data
 
 # Such columns split the outcome, whereas scenarios or rounds share it.
 _STRATUM = re.compile(r"(?i)(?<![a-z])(age|sex|gender|race|ethnic|strat|variant|pathogen|disease|outcome)")
+MARKERS = 1 - 10.0 ** np.arange(2, 12)  # -99, -999 and so on
 
 
 @dataclass(frozen=True)
 class RecordedTarget:
     column: str
     period: str
-    file: Path = field(repr=False)
+    kind: str | None  # count, level or rate; released runs did not record it
+    source: str
 
     def __str__(self) -> str:
-        return f"{self.file} says that its forecasts are of '{self.column}', by {self.period}"
+        return f"{self.source} says that its forecasts are of '{self.column}', by {self.period}"
 
     def fits(self, column: str | None, period: str | None) -> bool:
         return header_key(column or self.column) == header_key(self.column) and period in (None, self.period)
 
 
-def _beside(source: TableSource) -> RecordedTarget | None:
-    if not (isinstance(source, str | os.PathLike) and Path(source).name.lower().startswith("quantiles")):
+@dataclass(frozen=True, kw_only=True)
+class OwnForecasts(Submitted):
+    """A backtest's forecasts, as they are in memory."""
+
+    target: RecordedTarget
+
+
+def _beside(source: object) -> RecordedTarget | None:
+    if isinstance(source, OwnForecasts):
+        return source.target
+    if not (
+        isinstance(source, str | os.PathLike) and Path(source).name.lower().startswith(("quantiles", "paths"))
+    ):
         return None
     path = Path(source).with_name("run.json")
     if not path.is_file():
         return None
     try:
         record = json.loads(path.read_bytes())
-        if record.get("command") not in ("forecast", "backtest"):
+        if record.get("command") not in ("forecast", "backtest", "compare"):
             return None
-        return RecordedTarget(str(record["settings"]["target"]), str(record["settings"]["period"]), path)
+        settings = record["settings"]
+        return RecordedTarget(str(settings["target"]), str(settings["period"]), record.get("kind"), str(path))
     except (OSError, ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
         raise InputError(
             f"{path} does not say what was forecast ({error!r}). Restore it, or remove it and pass {option('target')}."
@@ -61,7 +78,7 @@ def _beside(source: TableSource) -> RecordedTarget | None:
 
 
 def recorded_target(
-    sources: Sequence[TableSource], column: str | None, period: str | None
+    sources: Sequence[object], column: str | None, period: str | None
 ) -> RecordedTarget | None:
     """Return what the run.json beside the quantiles says was forecast.
 
@@ -80,7 +97,7 @@ def recorded_target(
 
 
 def outcomes_for(
-    keys: pd.DataFrame,
+    forecasts: Quantiles,
     truth: Sequence[TableSource],
     options: CountsOptions,
     unit: str | None,
@@ -88,6 +105,7 @@ def outcomes_for(
     run: RecordedTarget | None = None,
 ) -> np.ndarray:
     """Return the observed value for each forecast; NaN where unknown."""
+    keys, kind = forecasts.keys, run and run.kind
     kinds = {is_target_data(source, options.target) for source in truth}
     if len(kinds) > 1:
         raise InputError(f"{option('truth')} mixes counts tables with hubverse target data. Give one kind.")
@@ -99,22 +117,54 @@ def outcomes_for(
                 f"{run}, and {option('truth')} has no such column. Give those counts, or rename the column."
             )
         notices.note(f"The outcomes are the counts' column '{options.target}'.")
-        return _from_counts(keys, truth, options, unit, notices)
+        return _from_counts(keys, truth, _of_kind(options, kind), unit, notices)
     rows = read_target_data(truth, options.parsing)
     _refuse_unmatched_strata(keys, rows.columns)
+    rows[OBSERVED] = without_markers(rows[OBSERVED].to_numpy(), forecasts, options)
     targets = set(rows["target"]) if "target" in rows else set()
     if not (
         set(keys["target"]) <= set(TARGETS) and END in rows and len(targets) <= 1 and "total" not in targets
     ):
-        return matched_outcomes(keys, rows, unit, notices)
+        observed = matched_outcomes(keys, rows, unit, notices)
+        if (negative := (observed < 0) & ~_may_be_negative(forecasts)).any():
+            notices.note(
+                f"{counted(negative.sum(), 'forecast')} had an outcome below zero, which is taken as unknown."
+            )
+        return np.where(negative, np.nan, observed)
     # Longcast's own targets need sums over periods and locations, which target data don't hold.
     series = latest_outcomes(rows, [name for name in (END, "location") if name in rows]).reset_index(
         drop=True
     )
+    kind = kind or (Kind.RATE if options.rate else Kind.LEVEL if options.level else None)
     options = CountsOptions(
-        target=OBSERVED, new_counts=(OBSERVED,), only=options.only, week_dates=options.week_dates or "end"
+        target=OBSERVED,
+        new_counts=() if kind in (Kind.RATE, Kind.LEVEL) else (OBSERVED,),
+        only=options.only,
+        week_dates=options.week_dates or "end",
     )
-    return _from_counts(keys, [series], options, unit, notices)
+    return _from_counts(keys, [series], _of_kind(options, kind), unit, notices)
+
+
+def _of_kind(options: CountsOptions, kind: str | None) -> CountsOptions:
+    """Have the target read as the run read it."""
+    rate, level = ((options.target,) if kind == name else () for name in (Kind.RATE, Kind.LEVEL))
+    return replace(options, rate=(*options.rate, *rate), level=(*options.level, *level))
+
+
+def _may_be_negative(forecasts: Quantiles) -> np.bool_:
+    """Tell changes and growth rates from counts, of which only the odd forecast falls below zero."""
+    return np.mean(forecasts.at(0.5) < 0) > 0.05
+
+
+def without_markers(values: np.ndarray, forecasts: Quantiles, options: CountsOptions) -> np.ndarray:
+    """Blank the outcomes that the user says mark an unknown one, and refuse any other row of nines."""
+    values = np.where(np.isin(values, [*options.missing, *options.suppressed]), np.nan, values)
+    if len(markers := values[np.isin(values, MARKERS)]) and not _may_be_negative(forecasts):
+        raise InputError(
+            f"An outcome is {markers[0]:.0f}, a negative number that marks a missing value and can't have been "
+            f"observed. Pass {option('missing', int(markers[0]))}, or leave those cells blank."
+        )
+    return values
 
 
 def _refuse_unmatched_strata(keys: pd.DataFrame, matched: Collection[str]) -> None:
@@ -126,10 +176,10 @@ def _refuse_unmatched_strata(keys: pd.DataFrame, matched: Collection[str]) -> No
             )
 
 
-def _read(truth: Sequence[TableSource], options: CountsOptions) -> tuple[Outcomes, list[str]]:
+def _read(truth: Sequence[TableSource], options: CountsOptions) -> tuple[Outcomes, Notices]:
     task = Task(read_counts(truth, options))
     counts = task.counts()
-    return Outcomes.reported(task, counts), [*counts.notices.banners, *counts.notices.notes]
+    return Outcomes.reported(task, counts), Notices(counts.notices).note(*unscored_notes(task, counts))
 
 
 def _from_counts(
@@ -157,19 +207,19 @@ def _from_counts(
             f"data, with the columns target_end_date, location and observation; or correct {option('period')}."
         )
     options = replace(options, period="month" if unit == "month" else "week", driver="none")
-    outcomes, remarks = _read(truth, options)
+    outcomes, found = _read(truth, options)
     named = keys.get("location", pd.Series(ALL, keys.index)).astype("category").cat.remove_unused_categories()
     names = [place_key(name) for name in named.cat.categories]
     places = _positions(names, outcomes, notices)
     observed = _looked_up(keys, outcomes, np.append(places, -1)[named.cat.codes])
     # A nation among its regions is left out of counts as their total, yet a hub forecasts it.
     if aside := _named_in(
-        truth, options, {name for name, at in zip(names, places, strict=True) if at < 0} - {ALL}
+        truth, options, {name for name, i in zip(names, places, strict=True) if i < 0} - {ALL}
     ):
         totals = _read(truth, replace(options, only=aside))[0]
         places = pd.Index(map(place_key, totals.locations[: len(aside)])).get_indexer(names)
         observed = np.fmax(observed, _looked_up(keys, totals, np.append(places, -1)[named.cat.codes]))
-    notices.note(*remarks)
+    notices += found
     return observed
 
 
@@ -188,7 +238,7 @@ def _positions(names: Sequence[str], outcomes: Outcomes, notices: Notices) -> np
 
 
 def _named_in(truth: Sequence[TableSource], options: CountsOptions, names: set[str]) -> tuple[str, ...]:
-    """Those of these locations that the tables have rows for."""
+    """Return those of these locations that the tables have rows for."""
     found: set[str] = set()
     schema = Schema("counts", (Column(options.location or "location"),))
     for source in truth if names and not options.only else ():

@@ -3,9 +3,10 @@
 import pandas as pd
 
 from longcast._core.calendar import DAYS_PER_MONTH
-from longcast._core.errors import InputError
+from longcast._core.errors import InputError, listing
 from longcast._core.names import says
-from longcast.hubverse.read_forecasts import END
+from longcast._core.notices import Notices
+from longcast.hubverse.layout import END
 
 UNIT_DAYS = {"day": 1, "week": 7, "month": DAYS_PER_MONTH}
 # Words in hubs' names for targets. The lists are model-compiled.
@@ -53,3 +54,25 @@ def with_end_dates(keys: pd.DataFrame, unit: str | None) -> pd.DataFrame:
         later = start[rows] + pd.DateOffset(**{f"{unit}s": int(step)})
         ends[rows] = later + pd.offsets.MonthEnd(0) if unit == "month" else later
     return keys.assign(**{END: ends})
+
+
+def with_shared_horizons(keys: pd.DataFrame, notices: Notices) -> pd.DataFrame:
+    """Renumber each model's horizons as the most active model's, where their dates show that they differ."""
+    dates = ["target", "reference_date", END]
+    if not {"horizon", *dates} <= set(keys):
+        return keys
+    used = keys[["model_id", *dates, "horizon"]].drop_duplicates().dropna()
+    if used.empty:
+        return keys
+    usual = used[used["model_id"] == used["model_id"].mode()[0]].drop_duplicates(dates).set_index(dates)
+    differences = used.join(usual["horizon"].rename("usual"), dates)["usual"] - used["horizon"]
+    shifts = differences.groupby(used["model_id"], observed=True).quantile(0.5, "nearest").fillna(0)
+    if shifts.any():
+        notices.note(
+            f"The horizons of {listing(shifts.index[shifts != 0])} were renumbered to match the others'."
+        )
+        keys = keys.assign(horizon=keys["horizon"] + shifts.reindex(keys["model_id"]).to_numpy())
+    if keys["horizon"].isna().any():
+        stated = keys.groupby(dates, observed=True)["horizon"].transform("first")
+        keys = keys.assign(horizon=keys["horizon"].fillna(stated))
+    return keys

@@ -10,6 +10,7 @@ import pandas as pd
 
 from longcast._core import calendar
 from longcast._core.caller import option
+from longcast._core.counts.binning import Reported, to_periods
 from longcast._core.counts.feed import Feed
 from longcast._core.errors import InputError, listing
 from longcast._core.names import names_a_level, names_a_rate, names_a_running_total
@@ -17,8 +18,7 @@ from longcast._core.notices import Notices
 from longcast._core.options import ParseOptions
 from longcast._core.tables import Column, Schema, TableReader, TableSource, without_categories
 from longcast._forecasting.evaluation.quantiles import LEVEL, group_numbers
-from longcast.hubverse.periods import named_unit, period_of
-from longcast.hubverse.read_forecasts import (
+from longcast.hubverse.layout import (
     END,
     OBSERVATION,
     OBSERVED,
@@ -28,6 +28,7 @@ from longcast.hubverse.read_forecasts import (
     tables_in,
     typed_frame,
 )
+from longcast.hubverse.periods import named_unit, period_of
 
 RELEASE = "as_of"
 TARGET_DATA = Schema(
@@ -48,7 +49,7 @@ INDICATORS = ("pmf", "cdf")
 
 
 def target_files(folder: Path) -> list[Path]:
-    """A hub's oracle output, or else its time series, or else its only table of target data."""
+    """Find a hub's oracle output, or else its time series, or else its only table of target data."""
     folder = folder / "target-data" if (folder / "target-data").is_dir() else folder
     files = tables_in(folder)
     for name in ("oracle-output", "time-series"):
@@ -68,7 +69,7 @@ def is_target_data(source: TableSource, counts_column: str) -> bool:
 
 
 def read_target_data(sources: Sequence[TableSource], parsing: ParseOptions | None = None) -> pd.DataFrame:
-    """Indexed by file and row."""
+    """Read target data, indexed by file and row."""
     frames, names = [], []
     for source in sources:
         table = TableReader(source, TARGET_DATA, parsing)
@@ -101,7 +102,7 @@ def _partition_columns(partitions: dict[str, str], frame: pd.DataFrame) -> dict[
 
 
 def latest_outcomes(rows: pd.DataFrame, columns: Sequence[str]) -> pd.DataFrame:
-    """One row for each value of these columns, from its latest release."""
+    """Return one row for each value of these columns, from its latest release."""
     if RELEASE in rows:
         newest = rows.groupby(list(columns), dropna=False)[RELEASE].transform("max")
         rows = rows[(rows[RELEASE] == newest) | newest.isna()]
@@ -119,7 +120,7 @@ def latest_outcomes(rows: pd.DataFrame, columns: Sequence[str]) -> pd.DataFrame:
 def matched_outcomes(
     keys: pd.DataFrame, rows: pd.DataFrame, unit: str | None, notices: Notices
 ) -> np.ndarray:
-    """Each forecast's outcome, by the task columns that both tables have. Horizons count `unit`s, if known."""
+    """Return each forecast's outcome, by the task columns that both tables have. Horizons count `unit`s, if known."""
     shared = [name for name in keys if name in rows and name != "model_id"]
     if END not in shared and not {"reference_date", "horizon"} <= set(shared) and END in (*keys, *rows):
         raise InputError(
@@ -203,9 +204,11 @@ def _summed_days(
     _check_summable(target, unit, values, rises >= 5 and falls <= rises // 30, "target" in shared)
     span = pd.period_range(days.min(), days.max())
     feed = Feed(OBSERVED, target, "count", span, series.max() + 1, known, span.get_indexer(days), values)
-    grid, sums = feed.reported(date.max), np.full(len(keys), np.nan)
+    reported, sums = Reported(feed, feed.reported(date.max)), np.full(len(keys), np.nan)
     for weekday, rows in keys.groupby(keys[END].dt.weekday).indices.items():
         frequency = calendar.frequency("month" if unit == "month" else "week", weekday)
-        position, periods = pd.factorize(keys[END].iloc[rows].dt.to_period(frequency))
-        sums[rows] = feed.binned(grid, periods, date.max).values[wanted[rows], position]
+        periods = pd.PeriodIndex(keys[END].iloc[rows], freq=frequency)
+        touched = periods.append(span.asfreq(frequency))
+        every = pd.period_range(touched.min(), touched.max())
+        sums[rows] = to_periods([reported], every, date.max).values[wanted[rows], every.get_indexer(periods)]
     return sums

@@ -8,6 +8,10 @@ from longcast._core.options import MAIN, CountsOptions, Option
 from longcast.options.common import DateInput, Options, ProgressHook, TableInput
 from longcast.options.modelling import ModelChoice, ModellingOptions
 
+Scale = Annotated[
+    Literal["natural", "log"], Option("Score the values, or log(1 + value), on which all places weigh alike.")
+]
+
 
 @dataclass(frozen=True, kw_only=True)
 class BacktestOptions(ModellingOptions):
@@ -23,12 +27,13 @@ class BacktestOptions(ModellingOptions):
     gap: Annotated[int, Option("Days from each origin's end to its as-of date.", "DAYS", 0, 730)] = 0
     by: Annotated[Sequence[str], Option("Also split scores.csv by horizon, location or origin.", "NAME")] = ()
     baseline: Annotated[str, Option("The model that relative WIS is scaled to.", "NAME")] = "flat"
+    scale: Scale = "natural"
     progress: ProgressHook = None
 
 
 @dataclass(frozen=True, kw_only=True)
 class ScoreOptions(CountsOptions, Options):
-    """Score anyone's hubverse quantile forecasts against what happened."""
+    """Score anyone's hubverse forecasts against what happened."""
 
     heading = MAIN
 
@@ -43,6 +48,7 @@ class ScoreOptions(CountsOptions, Options):
         str | None, Option("The model that relative WIS is scaled to; flat by default.", "NAME")
     ] = None
     coverage: Annotated[Sequence[float], Option("Also give this interval's coverage.", "PERCENT")] = ()
+    scale: Scale = "natural"
     only_target: Annotated[Sequence[str], Option("Keep only this target's forecasts.", "NAME")] = ()
     # Unlike a forecast, a score can read these two off its input.
     target: Annotated[

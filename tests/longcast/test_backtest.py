@@ -122,15 +122,15 @@ def test_forecasts_depend_on_neither_workers_nor_other_origins_and_models(monkey
 
 def releases():
     """The first release ends with June 2021 and reports 100 a month; the second revises all to 130."""
-    months = pd.date_range("2021-01-01", "2021-12-01", freq="MS")
-    first = pd.DataFrame({"date": months[:6], "as_of": "2021-07-10", "long_covid": 100})
+    months = pd.date_range("2020-01-01", "2021-12-01", freq="MS")
+    first = pd.DataFrame({"date": months[:18], "as_of": "2021-07-10", "long_covid": 100})
     return pd.concat([first, pd.DataFrame({"date": months, "as_of": "2022-01-10", "long_covid": 130})])
 
 
 def test_each_origin_sees_its_own_release_and_is_scored_on_the_latest():
     model = Last()
     result = backtest(releases(), model=model, first_origin="2021-06-01", last_origin="2021-09-01", horizon=1)
-    assert sorted((len(seen.target), seen.horizon) for seen in model.seen) == [(6, 2), (6, 3), (6, 4)]
+    assert sorted((len(seen.target), seen.horizon) for seen in model.seen) == [(18, 2), (18, 3), (18, 4)]
     row = result.scores.iloc[0]
     assert (row["wis"], row["n"], row["n_failed"]) == pytest.approx((30, 3, 1))
     assert set(result.failures["reference_date"]) == {pd.Timestamp("2021-06-30")}
@@ -150,7 +150,7 @@ def test_a_failure_keeps_its_name_and_is_counted():
     assert scores["n_failed"].to_dict() == {"last": 12, "never": 36, "flat": 0}
     assert np.isnan(scores["relative_wis"]["never"])
     assert set(result.quantiles["model_id"]) == {"last", "flat"}
-    assert result.evaluation.boards[0].standings["never"] == "no forecasts"
+    assert result.evaluation.boards[0].table().rows[-1][:2] == ("never", "no forecasts")
     failures = next(section for section in result.report.sections if section.title == "Failures")
     assert ["never", "too short", "6"] in failures.blocks[0].rows
 

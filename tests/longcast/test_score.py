@@ -126,7 +126,7 @@ def test_row_order_and_identical_repeats_change_nothing():
         (forecast(values=(8, None, 14)), "row 2: value is blank"),
         (pd.concat([forecast(), forecast(values=(8, 11, 14))]), "two different values at level 0.5"),
         ([forecast(), forecast(values=(8, 11, 14))], "two different values at level 0.5"),
-        (forecast().assign(output_type="sample"), "no quantile forecasts"),
+        (forecast().assign(output_type="mean"), "no forecasts to score"),
         (forecast(location="1"), "No forecast has an outcome"),
         (forecast(target_end_date=None), "say what horizons count with --period"),
         (pd.concat([forecast(), forecast(target="deaths")]), "--only-target"),

@@ -7,13 +7,29 @@ import numpy as np
 import pandas as pd
 
 from longcast._core.caller import option
-from longcast._forecasting.evaluation.scoring import PARTS, Scored
-from longcast._forecasting.evaluation.significance import beyond_noise, noise_factors
+from longcast._forecasting.evaluation.scoring import Scored
+from longcast._forecasting.evaluation.significance import LEADS, WITHIN_NOISE
 from longcast.reports.formatting import UNKNOWN, fixed, percent, whole
 from longcast.reports.page import Table
 
 MAX_MODEL_COLUMNS = 4
 MAX_ROWS = 30
+MAX_PAIRED = 8
+
+LACKING = {"n_failed": "Failed", "n_missing": "Not sent"}
+AMOUNTS = {
+    "wis": "WIS",
+    "overprediction": "Too high",
+    "underprediction": "Too low",
+    "dispersion": "Width",
+    "crps": "CRPS",
+    "energy_score": "Energy score",
+}
+PERCENTS = {"mape": "MAPE", "median_ape": "Median APE", "percent_error": "Error of sum"}
+
+
+def _range(lower: float, upper: float) -> str:
+    return f"{fixed(lower)}–{fixed(upper)}" if np.isfinite(lower) else UNKNOWN
 
 
 def _amount(value: float) -> str:
@@ -25,117 +41,83 @@ class Board:
     title: str
     scored: Scored  # one target, without the sum over locations beside its parts
     baseline: str | None
-    seed: int
 
     @cached_property
-    def scale(self) -> str | None:
+    def reference(self) -> str | None:
         """The baseline, if it forecast this target."""
         made = self.scored.keys["model_id"][self.scored.each["wis"].notna()]
         return self.baseline if (made == self.baseline).any() else None
 
     @cached_property
     def scores(self) -> pd.DataFrame:
-        """By model, best first. In a tie the baseline leads, since nothing has beaten it."""
-        scores = self.scored.table(baseline=self.scale).set_index("model_id")
-        scores = scores.assign(rival=scores.index != self.scale, absent=scores["n"] == 0)
-        return scores.sort_values(["absent", "relative_skill", "wis", "rival"], kind="stable")
+        """By model, best first."""
+        scores = self.scored.table(baseline=self.reference).set_index("model_id")
+        scores = scores.assign(absent=scores["n"] == 0, follows=scores["standing"] != LEADS)
+        return scores.sort_values(["absent", "follows", "relative_skill", "wis"], kind="stable")
 
     @property
-    def leader(self) -> str:
-        return str(self.scores.index[0])
+    def leader(self) -> str | None:
+        """None unless some two models made the same forecast."""
+        return None if self.scores["follows"].all() else str(self.scores.index[0])
 
-    @cached_property
-    def comparable(self) -> bool:
-        """Whether any two models made the same forecast."""
-        return bool((np.isfinite(self.scored.by_task(self.scored.comparable_wis)).sum(axis=1) > 1).any())
+    @property
+    def made(self) -> list[str]:
+        """The models that made forecasts, best first."""
+        return list(self.scores.index[~self.scores["absent"]])
 
     @property
     def challengers(self) -> list[str]:
-        """The models that made forecasts, best first; the baseline only if it is alone."""
-        return list(self.scores.index[self.scores["rival"] & ~self.scores["absent"]]) or [self.leader]
-
-    @cached_property
-    def noise(self) -> pd.Series:
-        """Of each model's WIS relative to the baseline's."""
-        return noise_factors(self.scored, self.scale or self.leader, self.seed)
-
-    @cached_property
-    def standings(self) -> dict[str, str]:
-        """Each model beside the leader."""
-        own_scale = self.leader == (self.scale or self.leader)
-        factors = self.noise if own_scale else noise_factors(self.scored, self.leader, self.seed)
-        skill = self.scores["relative_skill"]
-
-        def standing(model: str) -> str:
-            if self.scores["absent"][model]:
-                return "no forecasts"
-            if not self.comparable:
-                return UNKNOWN
-            if model == self.leader:
-                return "leads"
-            if self.scores["wis"][model] > 0 and self.scores["wis"][self.leader] == 0:
-                return "behind"
-            if np.isnan(skill[model]) or np.isnan(factors[model]):
-                return "too few origins to tell"
-            clear = beyond_noise(skill[model] / skill[self.leader], factors[model])
-            return "behind" if clear else "within noise"
-
-        return {model: standing(model) for model in self.scores.index}
-
-    def _range(self, model: str) -> str:
-        ratio, factor = self.scores["relative_wis"][model], self.noise[model]
-        if self.scale in (None, model) or not np.isfinite(ratio * factor):
-            return UNKNOWN
-        return f"{fixed(ratio / factor)}–{fixed(ratio * factor)}"
+        """The same without the baseline, unless it is alone."""
+        return [model for model in self.made if model != self.reference] or self.made
 
     def table(self) -> Table:
-        rows = [
-            [
-                model,
-                self.standings[model],
-                fixed(row.relative_wis),
-                self._range(model),
-                percent(row.coverage_50, 0),
-                percent(row.coverage_90, 0),
-                whole(row.n_failed),
-            ]
-            for model, row in self.scores.iterrows()
-        ]
-        headers = ["Model", "Standing", "Relative WIS", "95% range", "50% held", "90% held", "Failed"]
-        caption = f"Lower relative WIS is better, and {self.scale or 'the average model'} scores 1."
-        return Table(headers, rows, caption, labels=2, strong=[0])
+        scores = self.scores
+        columns = {
+            "Model": scores.index,
+            "Standing": scores["standing"].replace("", UNKNOWN).mask(scores["absent"], "no forecasts"),
+            "Relative WIS": scores["relative_wis"].map(fixed),
+            "95% range": map(_range, scores["relative_wis_lower"], scores["relative_wis_upper"]),
+            "50% held": (percent(share, 0) for share in scores["coverage_50"]),
+            "90% held": (percent(share, 0) for share in scores["coverage_90"]),
+            **{header: scores[name].map(whole) for name, header in LACKING.items() if scores[name].any()},
+        }
+        caption = f"Lower relative WIS is better, and {self.reference or 'the average model'} scores 1."
+        if len(gaps := scores["detectable_gap"][scores["standing"] == WITHIN_NOISE]):
+            model = gaps.index[0]
+            caption += (
+                f" To be told from {self.leader} on these data, {model} would have needed about "
+                f"{percent(gaps[model], 0)} more error."
+            )
+        rows = list(zip(*columns.values(), strict=True))
+        return Table(list(columns), rows, caption, labels=2, strong=[0], order="Best first")
+
+    def pairwise(self) -> Table:
+        models = self.made[:MAX_PAIRED]
+        ratios = self.scored.pairwise().pivot(index="model_id", columns="against", values="wis_ratio")
+        rows = [[model, *map(fixed, ratios.loc[model, models])] for model in models]
+        caption = (
+            "Each row's WIS over each column's, on the forecasts that both made. pairwise.csv has every pair."
+        )
+        return Table(["Model", *models], rows, caption, order="Best first")
 
     def details(self) -> Table:
-        rows = [
-            [
-                model,
-                whole(row.n),
-                *(_amount(row[name]) for name in ("wis", *PARTS)),
-                fixed(row.bias),
-                *(percent(row[name] / 100, 0) for name in ("mape", "median_ape", "percent_error")),
-            ]
-            for model, row in self.scores.iterrows()
-        ]
-        headers = [
-            "Model",
-            "Scored",
-            "WIS",
-            "Too high",
-            "Too low",
-            "Width",
-            "Bias",
-            "MAPE",
-            "Median APE",
-            "Error of sum",
-        ]
+        scores = self.scores
+        columns = {
+            "Model": scores.index,
+            "Scored": scores["n"].map(whole),
+            **{header: scores[name].map(_amount) for name, header in AMOUNTS.items() if name in scores},
+            "Relative WIS, places alike": scores["relative_wis_geomean"].map(fixed),
+            "Bias": scores["bias"].map(fixed),
+            **{header: [percent(one / 100, 0) for one in scores[name]] for name, header in PERCENTS.items()},
+        }
         zeros = self.scores["n_zero"].max()
         caption = f"MAPE and median APE leave out outcomes of zero ({whole(zeros)} here)." if zeros else ""
-        return Table(headers, rows, caption)
+        return Table(list(columns), list(zip(*columns.values(), strict=True)), caption, order="Best first")
 
     def split(self, column: str, header: str) -> Table:
-        """Relative WIS and 90% coverage of the best models, for each value of a task column."""
+        """Tabulate the relative WIS and 90% coverage of the best models, for each value of a task column."""
         models = self.challengers[:MAX_MODEL_COLUMNS]
-        scores = self.scored.table([column], self.scale).dropna(subset=column)
+        scores = self.scored.table([column], self.reference).dropna(subset=column)
         cells = {name: scores[scores["model_id"] == name].set_index(column) for name in models}
         best = cells[models[0]]
         caption = (

@@ -24,7 +24,7 @@ MAX_LINES = 6
 
 
 def best_covered(scored: Scored, model: str) -> Scored:
-    """The series that the model forecast most often, and of those the largest: the sum, if it is whole."""
+    """Return the series that the model forecast most often, and of those the largest: the sum, if it is whole."""
     series = group_numbers(scored.keys, series_columns(scored) or ["target"])
     made = ((scored.keys["model_id"] == model) & scored.each["wis"].notna()).to_numpy()
     sizes = pd.Series(scored.observed[made]).groupby(series[made]).agg(["size", "sum"])
@@ -32,14 +32,14 @@ def best_covered(scored: Scored, model: str) -> Scored:
 
 
 def series_columns(scored: Scored) -> list[str]:
-    """The task columns that tell one series from another, such as the location."""
+    """Return the task columns that tell one series from another, such as the location."""
     return list(
         scored.keys.columns.difference(["model_id", "target", "reference_date", "horizon", "target_end_date"])
     )
 
 
 def past_forecasts(scored: Scored, model: str | None) -> pd.DataFrame:
-    """A model's 5%, 50% and 95% points by the date that they were for, added up if there are several."""
+    """Return a model's 5%, 50% and 95% points by the date that they were for, added up if there are several."""
     rows = (scored.keys["model_id"] == model).to_numpy()
     points = pd.DataFrame({level: scored.forecasts.at(level)[rows] for level in (0.05, 0.5, 0.95)})
     return points.groupby(scored.keys["target_end_date"].to_numpy()[rows]).sum(min_count=1)
@@ -55,9 +55,9 @@ def draw_past_forecasts(axes: Axes, own: pd.DataFrame, baseline: pd.DataFrame, l
 
 
 def finish_axes(axes: Axes, highest: float, most_ticks: int | None = None) -> None:
-    """A few very wide ranges must not flatten the counts, so they may run off the top."""
+    """Set the axes. A few very wide ranges must not flatten the counts, so they may run off the top."""
     count_axis(axes)
-    axes.set_ylim(top=min(axes.get_ylim()[1], 2 * max(1, highest)))
+    axes.set_ylim(top=min(axes.get_ylim()[1], 2 * highest or 2))
     date_axis(axes, most_ticks)
     # Every panel would work its ticks out again, many times over.
     for axis, (low, high) in ((axes.xaxis, axes.get_xlim()), (axes.yaxis, axes.get_ylim())):
@@ -66,14 +66,14 @@ def finish_axes(axes: Axes, highest: float, most_ticks: int | None = None) -> No
 
 
 def horizons_chart(scored: Scored, model: str, baseline: str | None, subject: str, unit: str) -> Chart:
-    """`scored` holds one target in one location."""
+    """Draw one target in one location, with a panel for each horizon."""
     every = np.unique(scored.keys["horizon"].dropna())
     horizons = every[np.unique(np.linspace(0, len(every) - 1, MAX_PANELS).round().astype(int))]
     if unit == "month":
         # On its last day, a month would stand over the next one's name.
         starts = scored.keys["target_end_date"].dt.to_period("M").dt.start_time
-        scored = Scored(
-            replace(scored.forecasts, keys=scored.keys.assign(target_end_date=starts)), scored.observed
+        scored = replace(
+            scored, forecasts=replace(scored.forecasts, keys=scored.keys.assign(target_end_date=starts))
         )
     happened = pd.Series(scored.observed).groupby(scored.keys["target_end_date"]).first()
     highest = max(happened.max(), np.nanquantile(scored.forecasts.at(0.5), 0.9))
@@ -102,7 +102,7 @@ def horizons_chart(scored: Scored, model: str, baseline: str | None, subject: st
 
 
 def calibration_chart(scored: Scored, ranked: Sequence[str]) -> Chart | None:
-    """`scored` holds one target."""
+    """Draw how often each range of one target held."""
     levels = scored.forecasts.levels
     nominal = np.sort(100 - 200 * levels[levels < 0.5])
     nominal = nominal[nominal < 100]

@@ -1,23 +1,23 @@
 """The report of `backtest` and `score`."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-import numpy as np
+import pandas as pd
 
 from longcast._core.calendar import day_label
 from longcast._core.counts import ALL
-from longcast._core.errors import listing
+from longcast._core.errors import InputError, listing, suggestion
 from longcast._core.notices import Notices
-from longcast._core.options import DEFAULT_SEED
 from longcast._forecasting.evaluation.scoring import Scored
-from longcast._forecasting.evaluation.significance import beyond_noise
 from longcast._forecasting.forecast import TARGETS, Failure
 from longcast.reports.backtest.board import Board
 from longcast.reports.backtest.charts import best_covered, calibration_chart, horizons_chart, series_columns
-from longcast.reports.formatting import SIMULATED, counted, percent, whole
+from longcast.reports.backtest.headline import headline
+from longcast.reports.charts import Chart
+from longcast.reports.formatting import SIMULATED, counted, whole
 from longcast.reports.page import Block, Bullets, Folded, Report, Section, Table
 
 MAX_TARGETS = 6
@@ -29,26 +29,42 @@ TERMS = (
     "WIS, the weighted interval score, adds penalties for being too high, for being too low and for the width "
     "of the ranges. It is in the units of the counts, so large locations and busy periods weigh most.",
     "Relative WIS compares each pair of models on the forecasts that both made, so a model gains nothing by "
-    "skipping hard ones. “Failed” counts the forecasts with a known outcome that it did not make.",
-    "The 95% range and the standing come from resampling the origins in blocks. “Within noise” means that "
-    "another stretch of time could well reverse the order.",
+    "skipping hard ones. “Places alike” is its geometric mean over locations.",
+    "The models that lead or are “within noise” form a 95% model confidence set: these origins can't tell them "
+    "from the best, allowing for how many were compared. The 95% range is that of one model against the baseline.",
     "“Held” is how often the outcome fell inside that range. Bias runs from −1 (always too low) to 1.",
     "APE is the median's miss as a percentage of the outcome, and MAPE is its mean. The error of the sum sets "
     "all the medians, added up, against all the outcomes.",
 )
 
 
+def _known(kind: str, name: str, known: Sequence[str]) -> str:
+    if name not in known:
+        raise InputError(
+            f"No scored forecast has the {kind} '{name}'.{suggestion(name, known)} There are: {listing(known)}."
+        )
+    return name
+
+
 @dataclass(frozen=True, kw_only=True)
 class ScoreReport:
     title: str
-    scored: Scored
+    score: Callable[[], Scored]  # called on first use, since a large backtest is slow to score
     baseline: str | None
+    scale: str
     notices: Notices
     noun: str = ""
     unit: str | None = None  # what horizons count
     failures: Sequence[Failure] = ()
     is_simulated: bool = False
-    seed: int = DEFAULT_SEED
+
+    @cached_property
+    def scored(self) -> Scored:
+        return self.score()
+
+    @cached_property
+    def summed(self) -> Scored:
+        return self.scored.where(self.scored.is_sum)
 
     def _targets(self, scored: Scored) -> Iterator[tuple[str, Scored]]:
         keys, unit = scored.keys, self.unit or "period"
@@ -65,56 +81,43 @@ class ScoreReport:
 
     @cached_property
     def boards(self) -> list[Board]:
-        parts = self.scored.where(~self.scored.is_sum)
-        return [Board(title, rows, self.baseline, self.seed) for title, rows in self._targets(parts)]
+        return [Board(title, rows, self.baseline) for title, rows in self._targets(self.scored.parts)]
+
+    @cached_property
+    def summed_boards(self) -> list[Board]:
+        targets = self._targets(self.summed)
+        return [Board(f"{title}, all locations together", rows, self.baseline) for title, rows in targets]
+
+    @cached_property
+    def headline(self) -> str:
+        return headline([*self.boards, *self.summed_boards])
 
     def report(self) -> Report:
         first = self.boards[0]
         sections = [
             *(
-                Section(board.title, [board.table(), Folded("More scores", [board.details()])])
+                Section(
+                    board.title, [board.table(), Folded("More scores", [board.details(), board.pairwise()])]
+                )
                 for board in self.boards
             ),
+            *(Section(board.title, [board.table()]) for board in self.summed_boards),
             self._over_outcomes(first),
             self._calibration(first),
             *self._splits(first),
-            self._summed(),
             self._failures(),
             Section("Notes", [Bullets(notes)] if (notes := self._notes()) else []),
             Section("How to read this", [Bullets(TERMS)]),
         ]
         title = f"{self.title}: {self.noun}" if self.noun else self.title
         shown = [section for section in sections if section.blocks]
-        banners = [SIMULATED] if self.is_simulated else []
-        return Report(title, self._headline(first), shown, self._standfirst(first), banners)
+        banners = [*([SIMULATED] if self.is_simulated else []), *self.notices.banners]
+        return Report(title, self.headline, shown, self._standfirst(first), banners)
 
     def _about(self, board: Board) -> str:
         """Which target a section is about, where a hub has several."""
         own = set(self.scored.keys["target"].unique()) <= set(TARGETS)
         return "" if own or len(self.boards) == 1 else f" ({board.title})"
-
-    def _headline(self, board: Board) -> str:
-        best, about = board.challengers[0], self._about(board)
-        if (~board.scores["absent"]).sum() == 1:
-            held = board.scores["coverage_90"][best]
-            return f"Only {best} was scored{about}" + (
-                "." if np.isnan(held) else f". Its 90% ranges held {percent(held, 0)} of the outcomes."
-            )
-        ratio = board.scores["relative_wis"][best]
-        if not board.comparable:
-            return f"The models share no forecast{about}, so they can't be ranked."
-        if board.scale is None or np.isnan(ratio):
-            runner_up = board.scores.index[1]
-            return f"{board.leader} leads{about}. The next, {runner_up}: {board.standings[runner_up]}."
-        if round(ratio, 2) == 1:
-            return f"{best} did as well as {board.scale}{about}, and no better."
-        gap = (
-            f"{percent(abs(ratio - 1), 0)} {'less' if ratio < 1 else 'more'} error than {board.scale}{about}"
-        )
-        if np.isnan(factor := board.noise[best]):
-            return f"{best} had {gap}, but there are too few origins to rule out chance."
-        verdict = "more than noise would explain" if beyond_noise(ratio, factor) else "which is within noise"
-        return f"{best} had {gap}, {verdict}."
 
     def _standfirst(self, board: Board) -> str:
         keys = board.scored.keys
@@ -124,28 +127,47 @@ class ScoreReport:
         if "reference_date" in keys and len(days := keys["reference_date"].dropna()):
             span = " to ".join(dict.fromkeys(map(day_label, (days.min(), days.max()))))
             parts.append(f"{counted(days.nunique(), 'origin')} ({span})")
-        return f"{listing(parts)}. Error is the weighted interval score (WIS)."
+        scale = " of log(1 + value)" if self.scale == "log" else ""
+        return f"{listing(parts)}. Error is the weighted interval score (WIS){scale}."
+
+    @cached_property
+    def _charted(self) -> Scored | None:
+        """The first target, if its forecasts have dates and horizons."""
+        scored = self.scored.where(self.scored.keys["target"] == self.boards[0].scored.keys["target"][0])
+        return (
+            scored
+            if scored.keys.reindex(columns=["horizon", "target_end_date"]).notna().all(axis=None)
+            else None
+        )
 
     def _over_outcomes(self, board: Board) -> Section:
-        scored = self.scored.where(self.scored.keys["target"] == board.scored.keys["target"][0])
-        dated = scored.keys.reindex(columns=["horizon", "target_end_date"]).notna().all(axis=None)
-        models = board.challengers[:MAX_CHARTED_MODELS] if dated else []
-        charts: list[Block] = [self._chart(board, best_covered(scored, model), model) for model in models]
+        models = board.challengers[:MAX_CHARTED_MODELS] if self._charted else []
+        charts: list[Block] = [self.chart(None, model) for model in models]
         if len(charts) > 1:
             charts = [charts[0], Folded(f"The same for {listing(models[1:])}", charts[1:])]
         return Section("Forecasts and what happened", charts)
 
-    def _chart(self, board: Board, series: Scored, model: str) -> Block:
+    def chart(self, location: str | None, model: str | None) -> Chart:
+        """Draw a model's forecasts of one location over the outcomes."""
+        board, scored = self.boards[0], self._charted
+        if scored is None:
+            raise InputError("These forecasts can't be drawn. Give each a horizon and a target_end_date.")
+        model = _known("model", model or board.challengers[0], board.made)
+        if location is not None:
+            places = scored.keys.get("location", pd.Series(ALL, scored.keys.index))
+            made = places[(scored.keys["model_id"] == model) & scored.each["wis"].notna()]
+            scored = scored.where(places == _known("location", location, list(made.unique())))
+        series = best_covered(scored, model)
         key = series.keys.iloc[0]
         where = ", ".join(map(str, key[series_columns(series)].dropna()))
         if where == ALL:
             where = "all locations together" if self.scored.is_sum.any() else ""
         noun = self.noun or ("counts" if key["target"] in TARGETS else board.title)
-        rival = None if model == board.scale else board.scale
+        rival = None if model == board.reference else board.reference
         return horizons_chart(series, model, rival, f"{noun} in {where}" if where else noun, self.unit or "")
 
     def _calibration(self, board: Board) -> Section:
-        chart = calibration_chart(board.scored, list(board.scores.index[~board.scores["absent"]]))
+        chart = calibration_chart(board.scored, board.made)
         return Section(f"Did the ranges hold?{self._about(board)}", [chart] if chart else [])
 
     def _splits(self, board: Board) -> Iterator[Section]:
@@ -153,19 +175,15 @@ class ScoreReport:
             if column in board.scored.keys and board.scored.keys[column].nunique() > 1:
                 yield Section(f"By {column}{self._about(board)}", [board.split(column, column.capitalize())])
 
-    def _summed(self) -> Section:
-        blocks: list[Block] = []
-        if self.scored.is_sum.any():
-            for title, rows in self._targets(self.scored.where(self.scored.is_sum)):
-                blocks += [f"{title}:", Board(title, rows, self.baseline, self.seed).table()]
-        return Section("The sum over locations", blocks)
-
     def _failures(self) -> Section:
         reasons = Counter((failure.model_id, failure.reason) for failure in self.failures)
         rows = [[*cause, whole(count)] for cause, count in reasons.most_common(MAX_REASONS)]
         caption = "A run is one model at one origin in one location. failures.csv lists them all."
         return Section(
-            "Failures", [Table(["Model", "Reason", "Runs"], rows, caption, labels=2)] if rows else []
+            "Failures",
+            [Table(["Model", "Reason", "Runs"], rows, caption, labels=2, order="Commonest first")]
+            if rows
+            else [],
         )
 
     def _notes(self) -> list[str]:

@@ -8,8 +8,7 @@ from hypothesis import strategies as st
 
 from longcast._core.errors import InputError
 from longcast._forecasting.evaluation.quantiles import Quantiles
-from longcast._forecasting.evaluation.scoring import PARTS, Scored
-from longcast._forecasting.evaluation.significance import beyond_noise, noise_factors
+from longcast._forecasting.evaluation.scoring import PARTS, Scored, check_coverages
 from longcast._forecasting.forecast import LEVELS
 
 
@@ -62,7 +61,7 @@ def test_coverage_includes_the_ends_and_is_undefined_without_the_levels():
 @pytest.mark.parametrize("percent", [-5, 0, 100, 150])
 def test_impossible_coverage_is_refused(percent):
     with pytest.raises(InputError, match="above 0 and below 100"):
-        scored([1], [1]).table(coverages=[percent])
+        check_coverages([percent])
 
 
 def test_relative_wis_matches_a_plain_loop_over_shared_forecasts():
@@ -82,7 +81,7 @@ def test_relative_wis_matches_a_plain_loop_over_shared_forecasts():
 def test_skipping_the_hard_forecast_gains_nothing():
     table = scored([1, 100, 1], [0] * 3, model_id=["flat", "flat", "shy"], task=[0, 1, 0]).table()
     assert list(table["relative_wis"]) == [1, 1]
-    assert list(table["n_failed"]) == [0, 1]
+    assert table[["n_failed", "n_missing"]].to_numpy().tolist() == [[0, 0], [0, 1]]
 
 
 def test_models_that_never_met_are_not_ranked():
@@ -100,8 +99,7 @@ def test_models_with_different_levels_are_compared_on_those_they_share():
 
 def test_the_sum_is_never_pooled_with_its_parts():
     three = scored([1, 3, 50], [0, 0, 0], location=["north", "south", "all"])
-    pooled, summed = three.tables([], "flat")
-    assert (pooled["wis"].item(), summed["wis"].item()) == (2, 50)
+    assert three.table()["wis"].item() == 2
     assert three.table(["location"]).set_index("location")["wis"].to_dict() == {
         "north": 1,
         "south": 3,
@@ -109,31 +107,56 @@ def test_the_sum_is_never_pooled_with_its_parts():
     }
 
 
-def duel(random, origins, overlap, advantage):
-    """Two models' misses, which overlapping forecasts share, in a series with waves."""
-    waves = np.exp(0.7 * random.normal(size=origins + overlap - 1))
-    misses = [
-        np.convolve(waves * np.abs(random.normal(size=len(waves))), np.ones(overlap), "valid") for _ in "ab"
-    ]
-    days = pd.date_range("2022-01-01", periods=origins, freq="7D").tolist() * 2
-    both = scored(
-        np.concatenate([misses[0], advantage * misses[1]]),
-        [0] * len(days),
-        model_id=["flat"] * origins + ["b"] * origins,
-        task=0,
-        reference_date=days,
-        target_end_date=[day + pd.Timedelta(weeks=overlap) for day in days],
+def test_the_pairwise_table_and_the_mean_over_locations_match_sums_by_hand():
+    two = scored([1, 100, 4, 50], [0] * 4, model_id=["flat", "flat", "b", "b"], task=0, location=list("xyxy"))
+    assert list(two.table()["relative_wis_geomean"]) == pytest.approx([1, (4 * 0.5) ** 0.5])
+    ratios = two.pairwise().set_index(["model_id", "against"])["wis_ratio"]
+    assert (ratios["b", "flat"], ratios["flat", "b"], ratios["b", "b"]) == pytest.approx(
+        (54 / 101, 101 / 54, 1)
     )
-    return advantage * misses[1].sum() / misses[0].sum(), noise_factors(both, "flat", 0)["b"]
 
 
-def test_equal_models_are_seldom_told_apart_and_a_real_gap_is():
-    random = np.random.default_rng(2)
-    assert np.mean([beyond_noise(*duel(random, 24, 6, 1)) for _ in range(100)]) <= 0.12
-    assert np.mean([beyond_noise(*duel(random, 24, 6, 0.3)) for _ in range(20)]) >= 0.8
+def test_pit_interpolates_and_takes_the_middle_of_ties_and_tails():
+    values = [[8, 10, 14]] * 4 + [[0, 0, 3]]
+    found = scored(values, [12, 10, 1, 99, 0], [0.25, 0.5, 0.75]).joined()["pit"]
+    assert list(found) == pytest.approx([0.625, 0.5, 0.125, 0.875, 0.375])
+
+
+def contests(count, origins, overlap, advantages):
+    """Models' misses, which overlapping forecasts share, in series with waves. Each location is one contest."""
+    random, models = np.random.default_rng(2), ["flat", *(f"m{i}" for i in range(1, len(advantages)))]
+    waves = np.exp(0.7 * random.normal(size=(count, origins + overlap - 1, 1)))
+    misses = waves * np.abs(random.normal(size=(*waves.shape[:2], len(models)))) * advantages
+    misses = sum(misses[:, start : start + origins] for start in range(overlap))
+    days = pd.date_range("2022-01-01", periods=origins, freq="7D")
+    keys = pd.MultiIndex.from_product(
+        [range(count), days, models], names=["location", "reference_date", "model_id"]
+    )
+    keys = keys.to_frame(index=False)
+    ends = keys["reference_date"] + pd.Timedelta(weeks=overlap)
+    return scored(misses, [0] * len(keys), task=0, target_end_date=ends, **keys).table(["location"])
+
+
+@pytest.mark.parametrize("models", [2, 8])
+def test_among_equal_models_one_is_seldom_behind(models):
+    table = contests(300, 24, 6, [1] * models)
+    assert (table["standing"] == "behind").groupby(table["location"]).any().mean() <= 0.12
+
+
+def test_a_real_gap_shows_and_its_range_holds_it():
+    table = contests(300, 48, 4, [1, 0.4, 0.4])
+    assert (table.query("model_id == 'flat'")["standing"] == "behind").mean() > 0.9
+    better = table.query("model_id == 'm1'")
+    assert 0.88 < ((better["relative_wis_lower"] < 0.4) & (better["relative_wis_upper"] > 0.4)).mean() < 0.99
+
+
+def test_a_gap_beyond_the_detectable_one_is_always_behind():
+    table = contests(300, 24, 2, [1, 1.3, 1.6, 2])
+    gaps = table["relative_skill"] / table.groupby("location")["relative_skill"].transform("min") - 1
+    assert set(table["standing"][gaps > table["detectable_gap"]]) == {"behind"}
 
 
 def test_few_overlapping_origins_decide_nothing():
-    ratio, factor = duel(np.random.default_rng(3), 8, 6, 0.3)
-    assert np.isnan(factor)
-    assert not beyond_noise(ratio, factor)
+    table = contests(1, 8, 6, [1, 0.3])
+    assert list(table["standing"]) == ["too few origins to tell", "leads"]
+    assert table["relative_wis_lower"].isna().all()
