@@ -22,7 +22,7 @@ class Partial:
     index: int  # its position from `History.start`, past the end of `History.target`
     fraction: float  # of its days that were reported
     so_far: float
-    value: float  # of the whole period, if the other days repeat the last week
+    value: float  # of the whole period, at the recent pace
     spread: float  # the standard deviation of log `value`
 
 

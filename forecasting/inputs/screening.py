@@ -6,6 +6,7 @@ from datetime import date
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from longcast._core import calendar
 from longcast._core.caller import option
@@ -116,11 +117,15 @@ class Screen:
         if places.any():
             self._say(Level.NOTE, name, text.format(self._in(places)))
 
-    def _in(self, places: np.ndarray) -> str:
+    def _in(self, places: ArrayLike) -> str:
         return in_places(self.archive.locations, places)
 
-    def _level(self, name: str, places: np.ndarray) -> Level:
-        return Level.FEED if name == self.archive.target or places.mean() > FEW_PLACES else Level.NOTE
+    def _level(self, name: str, places: ArrayLike) -> Level:
+        return (
+            Level.FEED
+            if name == self.archive.target or np.mean(np.asarray(places)) > FEW_PLACES
+            else Level.NOTE
+        )
 
     def _say(self, level: Level, name: str, text: str) -> None:
         self.notices.add(level, [f"The figures of {self.nouns.get(name, name)} {text}"])

@@ -88,7 +88,7 @@ def find_surprises_by_location(
     own = find_surprises(values, period, is_count, variance, tested)
     if len(values) == 1:
         return own
-    rest = np.where(own.unsound | own.rises, np.nan, values)
+    rest = np.where(own.unsound | own.rises, np.nan, _since_opening(values))
     sizes = np.nansum(rest, axis=1) / np.fmax(np.isfinite(rest).sum(axis=1), 1)
     shares = np.isfinite(rest) * (sizes / (sizes.sum() or 1))[:, None]
     # Scaled up for the locations that a period lacks, so that their absence is no fall.

@@ -267,7 +267,9 @@ class _Cut:
         """Return each location's history, and why the others have none; or only those that lose a rise."""
         task, archive, counts = self.task, self.task.archive, self.counts
         rises = self.rises if without_rises else {}
-        wanted = np.any([mask.any(axis=1) for mask in rises.values()] or [np.ones(len(self.target))], axis=0)
+        rows = (
+            np.flatnonzero(np.any([*rises.values()], axis=(0, 2))) if rises else np.arange(len(self.target))
+        )
         name, start = archive.target or "", counts.periods[0]
         with_partial = np.where(rises.get(name, False), np.nan, self.target)
         target = _read_only(np.where(self.is_partial, np.nan, with_partial))
@@ -278,14 +280,13 @@ class _Cut:
         ends = last_known(target) + 1 if archive.target else np.full(len(target), self.length)
         driver = covariates.get(archive.driver or "", self._sized(target[:, :0]))
         suppressed = self._sized(counts.half_widths.get(name, target[:, :0]), 0)
-        is_inside = np.arange(target.shape[1]) < ends[:, None]
-        has_driver, has_partial = (
-            np.isfinite(driver).any(axis=1),
-            (self.is_partial & np.isfinite(with_partial)).any(axis=1),
+        masks = (
+            np.isfinite(driver),
+            self.is_partial & np.isfinite(with_partial),
+            np.isfinite(target) & (self.spread > 0),
+            np.isfinite(target) & (suppressed > 0),
         )
-        is_filling, is_suppressed = (
-            ((grid > 0) & is_inside).any(axis=1) for grid in (self.spread, suppressed)
-        )
+        has_driver, has_partial, is_filling, is_suppressed = np.any(masks, axis=2).tolist()
         history_of = partial(
             History,
             start=start,
@@ -300,7 +301,7 @@ class _Cut:
             ),
         )
         histories, unusable = [], {}
-        for row, end in zip(np.flatnonzero(wanted).tolist(), ends[wanted].tolist(), strict=True):
+        for row, end in zip(rows.tolist(), ends[rows].tolist(), strict=True):
             location = counts.locations[row]
             if not end:
                 unusable[location] = f"{name} has no value up to the origin"

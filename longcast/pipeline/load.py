@@ -23,7 +23,6 @@ from longcast._forecasting.inputs.task import Panel, Task
 from longcast._forecasting.model import Model
 from longcast.options.forecast import ForecastOptions
 from longcast.options.modelling import ModellingOptions
-from longcast.pipeline.choose_models import models_from  # noqa: F401
 
 Chosen = TypeVar("Chosen", bound=ModellingOptions)
 

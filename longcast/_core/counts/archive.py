@@ -8,6 +8,7 @@ from enum import StrEnum
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from longcast._core import calendar
 from longcast._core.counts.binning import Reported, Unfinished, to_periods
@@ -71,13 +72,13 @@ class Counts:
         return pd.DataFrame({**keys, **{name: values.ravel() for name, values in self.series.items()}})
 
 
-def in_places(locations: Sequence[str], affected: np.ndarray) -> str:
+def in_places(locations: Sequence[str], affected: ArrayLike) -> str:
     """Return ' in A and B' for a notice, or nothing where there is just one location."""
     if len(locations) == 1:
         return ""
-    if affected.all():
+    if np.all(affected):
         return " in every location"
-    return f" in {listing((locations[index] for index in np.flatnonzero(affected)), 5)}"
+    return f" in {listing((locations[index] for index in np.flatnonzero(affected).tolist()), 5)}"
 
 
 @dataclass(frozen=True)

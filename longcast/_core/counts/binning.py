@@ -28,7 +28,7 @@ class Unfinished:
     index: np.ndarray  # its position, or -1 where the rows end with a whole period
     fraction: np.ndarray  # of its days that were reported
     so_far: np.ndarray
-    value: np.ndarray  # of the whole period, if the other days repeat the last week
+    value: np.ndarray  # of the whole period, at the recent pace
     spread: np.ndarray  # the standard deviation of log `value`
 
 
@@ -71,27 +71,38 @@ def to_periods(pieces: Sequence[Reported], periods: pd.PeriodIndex, as_of: date)
     reach, spacing, week = _endings(pieces)
     places, index = np.arange(len(values)), np.minimum(np.searchsorted(ends, reach), len(periods) - 1)
     missing = np.where(np.isnat(reach), 0, (ends[index] - reach).astype(int))
-    fraction, so_far = 1 - missing / lengths[index], amounts[places, index]
-    rest = (week * ((missing[:, None] + np.arange(6, -1, -1)) // 7)).sum(axis=1)
+    elapsed, so_far = lengths[index] - missing, amounts[places, index]
     # A period that lacks only a part of the step that straddles its end is as whole as it can yet be.
     is_all_but_whole = is_over[index] & (missing < spacing)
-    if is_averaged:
-        is_unfinished = (missing > 0) & ~is_all_but_whole
-        rest = rest / lengths[index]
-        value, chance = so_far * fraction + rest, 0
-    else:
-        is_unfinished = (missing > 0) & (covered[places, index] + missing == lengths[index])
-        value, chance = so_far + rest, (np.abs(rest) + missing / 7) * (1 + missing / 7)
-    variance = chance + (WEEKLY_DRIFT * rest) ** 2 * (1 + missing / 14)
-    spread = np.sqrt(variance) / (np.abs(value) + (1e-12 if is_averaged else 1))
-    usable = np.where(is_all_but_whole & (fraction > 0.5), value, np.nan)
-    values[places[is_unfinished], index[is_unfinished]] = usable[is_unfinished]
+    is_unfinished = (missing > 0) & (~is_all_but_whole if is_averaged else covered[places, index] == elapsed)
+    value, spread = _whole_period(so_far, week, elapsed, missing, is_averaged)
+    usable = np.where(is_all_but_whole & (elapsed > missing), value, np.nan)
+    cells = places[is_unfinished], index[is_unfinished]
+    values[cells] = usable[is_unfinished]
 
     has_holes = (covered > 0) & np.isnan(values)
-    has_holes[places, (covered > 0).argmax(axis=1)] = False
-    has_holes[places[is_unfinished], index[is_unfinished]] = False
-    unfinished = Unfinished(np.where(is_unfinished, index, -1), fraction, so_far, value, spread)
+    has_holes[cells] = has_holes[places, (covered > 0).argmax(axis=1)] = False
+    unfinished = Unfinished(
+        np.where(is_unfinished, index, -1), elapsed / lengths[index], so_far, value, spread
+    )
     return Binned(values, widths, has_holes, unfinished, reach)
+
+
+def _whole_period(
+    so_far: np.ndarray, week: np.ndarray, elapsed: np.ndarray, missing: np.ndarray, is_averaged: bool
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return an estimate of a period whose `missing` days repeat the last `week`, and the spread of its log."""
+    rest = (week * ((missing[:, None] + np.arange(6, -1, -1)) // 7)).sum(axis=1)
+    drift = WEEKLY_DRIFT**2 * (1 + missing / 14)
+    if is_averaged:
+        total = so_far * elapsed + rest
+        return total / (elapsed + missing), np.sqrt(drift) * np.abs(rest) / (np.abs(total) + 1e-12)
+    # A week of small counts is mostly chance, so the pace of the period so far has a say in a long rest.
+    count = np.abs(week.sum(axis=1))
+    trust = np.where((elapsed > 7) & (missing >= 7), count / (count + WEEKLY_DRIFT**-2), 1)
+    rest = trust * rest + (1 - trust) * so_far * missing / np.fmax(elapsed, 1)
+    chance = (np.abs(rest) + 1) * (1 + missing * (trust**2 / 7 + (1 - trust**2) / np.fmax(elapsed, 1)))
+    return so_far + rest, np.sqrt(chance + drift * rest**2) / (np.abs(so_far + rest) + 1)
 
 
 def _endings(pieces: Sequence[Reported]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

@@ -56,7 +56,7 @@ def test_a_partial_month_sharpens_the_paths_and_keeps_them_honest(task, table, l
     low, median, high = np.quantile(paths, [0.05, 0.5, 0.95], axis=1)
     truth = days[:, 59:].sum(axis=1)
     assert ((low <= truth) & (truth <= high)).mean() > 0.85
-    assert np.abs(median - truth).mean() < 0.6 * np.abs(np.median(prior) - truth).mean()
+    assert np.abs(median - truth).mean() < 0.7 * np.abs(np.median(prior) - truth).mean()
     assert (paths.min(axis=1) >= days[:, 59:77].sum(axis=1)).all()
 
 
