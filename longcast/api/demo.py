@@ -1,5 +1,6 @@
 """`longcast.demo`: a simulated health system of today, from its tables and its wearers to the report."""
 
+from datetime import date
 from pathlib import Path
 
 import pandas as pd
@@ -17,7 +18,7 @@ from longcast.options.forecast import DemoOptions
 from longcast.output.folder import output_folder, write_csv
 from longcast.simulation.wearers import split_by_infection
 
-INFECTIONS, CLINICS, WEARERS = 90_000, 6, 600
+INFECTIONS, CLINICS, WEARERS = 90_000, 6, 400
 TRAINED_ON = 0.4  # the earliest of the wearers
 
 
@@ -59,6 +60,7 @@ def demo(options: DemoOptions) -> ForecastResult:
         delay=world.delay if out is None else Path(out, "delay.json"),
         hierarchy=inputs["regions"],
         capacity=inputs["capacity"],
+        fiscal_year_start="October" if 4 <= date.today().month <= 9 else "April",  # so that one ends in time
         longest_wait=4,
         demand_change=1.3,
         worst_winter=True,

@@ -95,7 +95,7 @@ def queue_figures(
         "slots": slots,
         "services": np.ones((len(slots), 1)),
         "services_at_risk": at_risk,
-        "short_by": np.ceil(quantiles(worst[:, -1:], 0.5)[0]) * at_risk[:, -1:],
+        "short_by": np.where(at_risk[:, -1:], np.ceil(quantiles(worst[:, -1:], 0.5)[0]), 0),
         "waiting_today": today[:, None],
         "wait_weeks": period_weeks * periods_to_see(quantiles(waiting, 0.5)[0], schedule),
         "slots_to_hold": enough(0.5, people=today),

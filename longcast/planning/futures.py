@@ -57,7 +57,7 @@ def _span(periods: pd.PeriodIndex) -> str:
 
 def _worst_winter(run: ForecastRun) -> Future:
     name, forecast = "Our worst winter again", run.primary_forecast
-    found = what_if.worst_winter(run.observed, forecast.periods)
+    found = what_if.worst_winter(run.observed, forecast.periods, run.from_records)
     if found is None:
         return Future(name, lacks=f"it needs a past winter of {run.noun}, and half a year before it")
     since, counts = found

@@ -75,7 +75,7 @@ class Geography:
             return {self.everywhere: rows.index}
         found: dict[Area, pd.Index] = {}
         level = header_key(rows[LEVEL].iloc[0]) if len(rows) else None
-        of_level = {place_key(area.name): area for area in self.regions if header_key(area.level) == level}
+        of_level = {self.key(area.name): area for area in self.regions if header_key(area.level) == level}
         for key, numbers in rows.groupby(rows[LOCATION].map(self.key)).groups.items():
             # Under `only`, a row for all locations covers more than those that are kept.
             everywhere = self.everywhere if not self.is_subset and names_a_total(key) else None

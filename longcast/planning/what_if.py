@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from longcast._core import calendar
+from longcast._core.masking import SMALL, is_small
 from longcast._forecasting.delays import spread
 from longcast._forecasting.history import History, filled
 from longcast._forecasting.inputs.task import Panel
@@ -125,7 +126,9 @@ def wave_scale(
     )
 
 
-def worst_winter(recorded: pd.DataFrame, periods: pd.PeriodIndex) -> tuple[pd.Period, np.ndarray] | None:
+def worst_winter(
+    recorded: pd.DataFrame, periods: pd.PeriodIndex, from_records: bool
+) -> tuple[pd.Period, np.ndarray] | None:
     """Return the start of the winter that rose furthest over its time, and its counts at the last year's level.
 
     `recorded` is period × location, and ends just before `periods`. A rise that never went back was growth, so a
@@ -139,7 +142,9 @@ def worst_winter(recorded: pd.DataFrame, periods: pd.PeriodIndex) -> tuple[pd.Pe
         before, after = recorded.loc[since - year : since - 1], recorded.loc[replay.index[-1] + 1 :][:year]
         is_open = replay.notna().all() & (before.count() >= year // 2)
         if (level := np.fmax(before.mean()[is_open].sum(), after.mean()[is_open].sum())) > 0:
-            lifts[since] = replay.loc[:, is_open].sum(axis=1).to_numpy() / level
+            totals = replay.loc[:, is_open].sum(axis=1).to_numpy()
+            # The scenario's figures would give a small count back.
+            lifts[since] = np.where(from_records & is_small(totals), SMALL / 2, totals) / level
     if not lifts:
         return None
     worst = max(lifts, key=lambda since: lifts[since].sum())

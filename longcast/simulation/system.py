@@ -12,7 +12,7 @@ from longcast.simulation.population import Era, Population
 MONTHS, WARM_UP = 60, 12  # the counts leave out the first year, in which diagnoses build up from nothing
 CLINICS = ("Central", "Riverside", "Northgate", "Lakeview", "Hillcrest", "Westfield", "Harbour", "Parkside")
 # The month of each yearly wave's peak, and its usual height over the quiet months.
-SEASONS = {1: 2.2, 8: 1.0}
+SEASONS = {1: 5.0, 8: 1.2}
 ADMISSIONS_PER_CASE = 0.4  # most infections go unrecorded, but their admissions don't
 WASTEWATER_LEVEL, WASTEWATER_NOISE = 4.0, 0.15
 SLOTS_PER_PATIENT = (1.7, 0.8, 1.9, 0.95, 1.5, 2.2)  # clinic by clinic, so that some fall short

@@ -5,7 +5,9 @@ import pytest
 
 import longcast
 from longcast._core.delay import published_delay, read_delay
+from longcast.api import demo
 from longcast.simulation.population import simulate_population
+from longcast.simulation.system import present_era, simulate_system
 
 
 @pytest.fixture(scope="module")
@@ -46,7 +48,7 @@ def test_a_variant_changes_the_risk_from_its_day_on():
 def test_the_command_writes_what_the_function_returns(cli, tmp_path):
     sizes = ["--people", 300, "--wearers", 2, "--tested", 0, "--followed", 5]
     assert cli("simulate", "--out", tmp_path, *sizes, "--format", "csv", "--seed", 7).status == 0
-    assert sorted(path.name for path in tmp_path.iterdir()) == ["records", "severity", "study", "truth"]
+    assert sorted(path.name for path in tmp_path.glob("[!.]*")) == ["records", "severity", "study", "truth"]
     same, other = (
         longcast.simulate(people=300, wearers=0, tested=0, followed=0, seed=seed) for seed in (7, 8)
     )
@@ -68,3 +70,31 @@ def test_real_records_are_never_replaced(cli, tmp_path):
 def test_impossible_sizes_are_refused(cli, tmp_path, option):
     finished = cli("simulate", "--out", tmp_path, *option)
     assert finished.status == 2 and option[0] in finished.err
+
+
+@pytest.mark.parametrize("today", [date(2027, 1, 1), date(2028, 3, 31), date(2031, 8, 15)])
+def test_a_system_of_today_ends_last_month_and_counts_its_own_people(today):
+    population = simulate_population(3000, seed=1, locations=2, era=present_era(today, 2, seed=1))
+    counts = simulate_system(population, seed=1)["counts"]
+    last_month = pd.Period(today, "M") - 1
+    assert counts["date"].max() == last_month.start_time
+    diagnosed = population.infections["diagnosis_date"].between(counts["date"].min(), last_month.end_time)
+    assert counts["long_covid"].sum() == diagnosed.sum()
+    assert counts.groupby(counts["date"].dt.month)["admissions"].sum().idxmax() in (12, 1, 2)
+
+
+def test_the_demo_plans_for_a_system_of_today(cli, monkeypatch, tmp_path):
+    monkeypatch.setattr(demo, "INFECTIONS", 20_000)
+    monkeypatch.setattr(demo, "WEARERS", 140)
+    done = cli("demo", "--out", tmp_path)
+    assert done.status == 0 and "simulated" in done.out and str(tmp_path / "report.html") in done.out
+    tidy = pd.read_csv(tmp_path / "forecast_tidy.csv", parse_dates=["date"])
+    assert tidy.dropna(subset="expected")["date"].min() == pd.Period(date.today(), "M").start_time
+    assert pd.read_csv(tmp_path / "forecast_services.csv")["at_risk"].any()
+    assert "risk.csv" in (tmp_path / "run.json").read_text()
+
+
+def test_the_demo_never_replaces_real_results(cli, tmp_path):
+    (tmp_path / "counts.csv").write_text("real")
+    assert cli("demo", "--out", tmp_path).status == 2
+    assert (tmp_path / "counts.csv").read_text() == "real"

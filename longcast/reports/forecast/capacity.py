@@ -12,7 +12,7 @@ from longcast.planning.plan import Plan
 from longcast.reports.charts import ORANGE
 from longcast.reports.forecast.parts import area_labels, figure_cells, last_by_area, long_table, period_header
 from longcast.reports.forecast.summary import chance
-from longcast.reports.formatting import capitalised, counted, fixed, percent, short_labels, whole
+from longcast.reports.formatting import capitalised, counted, fixed, percent, rounded, short_labels, whole
 from longcast.reports.page import Block, Bullets, Fact, Facts, Section, Table
 from longcast.reports.plots import Line, Plot
 from longcast.reports.series import fan
@@ -158,24 +158,24 @@ def _aims(run: ForecastRun, capacity: Capacity) -> list[Block]:
         "to_clear": "Clear the list",
     }
     aims = [aim for aim in AIMS if f"slots_{aim}" in services]
-    kinds = {
-        "slots": (f"Slots needed per {period}", 0),
-        "extra_slots": ("More than now", 0),
-        "extra_staff": ("More staff, full-time", 1),
-        "extra_cost": (f"Added cost over {counted(len(capacity.periods), period)}", 0),
-    }
-    kinds = {kind: shown for kind, shown in kinds.items() if f"{kind}_to_hold" in services}
-    rows = [
-        [names[aim], *(fixed(services[f"{kind}_{aim}"].sum(skipna=False), kinds[kind][1]) for kind in kinds)]
-        for aim in aims
-    ]
+    headers = ["Aim", f"More slots per {period}", "Making in all"]
+    if "extra_staff_to_hold" in services:
+        headers.append("More staff, full-time")
+    if "extra_cost_to_hold" in services:
+        headers.append(f"Added cost over {counted(len(capacity.periods), period)}")
+    sums, rows = services.select_dtypes(float).sum(skipna=False), []
+    for aim in aims:
+        more, staff, cost = (sums.get(f"extra_{kind}_{aim}") for kind in ("slots", "staff", "cost"))
+        rows.append([names[aim], whole(more), whole(sums["slots"] + more)])
+        rows[-1] += [] if staff is None else [fixed(staff, 1)]
+        rows[-1] += [] if cost is None else [rounded(cost, cost / 10)]
     caption = (
         f"By the end of {calendar.period_label(capacity.periods[-1])}. A steady list is as likely to shrink as to "
         "grow; any other aim is met nine times in ten."
     )
     if len(services) > 1:
         caption += " Each service meets the aim on its own, and one with room gives none up."
-    blocks: list[Block] = [Table(["Aim", *(header for header, _ in kinds.values())], rows, caption)]
+    blocks: list[Block] = [Table(headers, rows, caption)]
     if len(services) > 1:
         columns = services[["slots", *(f"slots_{aim}" for aim in aims)]].to_numpy()
         rows = [[label, *map(whole, row)] for label, row in zip(area_labels(services), columns, strict=True)]
