@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -14,21 +14,29 @@ import pandas as pd
 from longcast._core import calendar
 from longcast._core.counts import ALL
 from longcast._core.errors import InputError, listing, suggestion
+from longcast._core.masking import is_small
 from longcast._forecasting import tables
+from longcast._forecasting.forecast import Forecast
 from longcast.api.result import Result
 from longcast.hubverse.submit.files import Submission
-from longcast.output.folder import PathLike, write_json
+from longcast.output.folder import write_json
+from longcast.output.paths import write_paths
 from longcast.output.run_record import run_record
 from longcast.pipeline.run import ForecastRun, PastCheck
-from longcast.planning.areas import Area
+from longcast.planning.areas import LOCATION, Area
 from longcast.planning.plan import TABLES, Plan
 from longcast.reports import figures
-from longcast.reports.forecast import capacity, caseload, summary
-from longcast.reports.forecast.report import forecast_report
-from longcast.reports.page import Facts, Report, Section
+from longcast.reports.forecast import brief, capacity, caseload, summary
+from longcast.reports.forecast.locations import MAX_OPEN_ROWS, Places
+from longcast.reports.forecast.report import forecast_report, place_reports
+from longcast.reports.forecast.view import AreaView, RunView
+from longcast.reports.page import Report, Section
+from longcast.reports.text import brief_as_text
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
+
+Named = TypeVar("Named")
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -37,14 +45,22 @@ class ForecastResult(Result):
     plan: Plan
     past: PastCheck
     hub_submission: Submission | None
-    sections: Sequence[Section] = ()  # further ones for the report, from a scheduled run
+    # From a scheduled run: what changed, for the report's first page, and further sections.
+    change: Section | None = None
+    sections: Sequence[Section] = ()
+
+    @cached_property
+    def _view(self) -> RunView:
+        return RunView(self.run)
 
     def make_report(self) -> Report:
-        return forecast_report(self.run, self.plan, self.past.track_record, self.notices, self.sections)
+        return forecast_report(
+            self._view, self.plan, self.past.track_record, self.notices, self.change, self.sections
+        )
 
     @property
     def headline(self) -> str:
-        return summary.headline(self.run)
+        return summary.headline(self._view)
 
     @cached_property
     def table(self) -> pd.DataFrame:
@@ -63,6 +79,28 @@ class ForecastResult(Result):
         """failures.csv: each model and location without a forecast, and why."""
         return tables.failure_table(self.run.failures)
 
+    @cached_property
+    def nowcast(self) -> pd.DataFrame:
+        """nowcast.csv: each period that is still filling in, as reported and when complete."""
+        table = self.run.nowcast.copy()
+        if self.run.from_records:
+            # Its figures would give a small count back, and so would the sum's.
+            is_hidden = is_small(table["reported"])
+            has_hidden = table["target_end_date"].isin(table.loc[is_hidden, "target_end_date"])
+            table.loc[is_hidden, "reported":] = np.nan
+            table.loc[has_hidden & (table["location"] == ALL), "reported"] = np.nan
+        return table
+
+    @property
+    def periods(self) -> pd.DataFrame | None:
+        """forecast_periods.csv: quarters and fiscal years, as recorded so far plus forecast."""
+        return self.plan.table("periods")
+
+    @property
+    def tidy(self) -> pd.DataFrame | None:
+        """forecast_tidy.csv: one row for each location and period, and no totals."""
+        return self.plan.table("tidy")
+
     @property
     def regions(self) -> pd.DataFrame | None:
         """forecast_regions.csv: the sums of `hierarchy`."""
@@ -74,6 +112,11 @@ class ForecastResult(Result):
         return self.plan.table("capacity")
 
     @property
+    def services(self) -> pd.DataFrame | None:
+        """forecast_services.csv: each service's risk, shortfall and needs, the most at risk first."""
+        return self.plan.table("services")
+
+    @property
     def caseload(self) -> pd.DataFrame | None:
         """forecast_caseload.csv: people still affected, and their visits."""
         return self.plan.table("caseload")
@@ -82,6 +125,11 @@ class ForecastResult(Result):
     def scenarios(self) -> pd.DataFrame | None:
         """forecast_scenarios.csv: the forecast under each scenario."""
         return self.plan.table("scenarios")
+
+    @property
+    def scenario_waits(self) -> pd.DataFrame | None:
+        """forecast_scenario_waits.csv: the waiting lists under each scenario."""
+        return self.plan.table("scenario_waits")
 
     @property
     def strata(self) -> pd.DataFrame | None:
@@ -104,72 +152,85 @@ class ForecastResult(Result):
 
     @property
     def tables(self) -> dict[str, pd.DataFrame]:
-        return {**self._sheets(), "failures": self.failures, "quantiles": self.quantiles}
+        return {
+            **self._sheets(),
+            "nowcast": self.nowcast,
+            "failures": self.failures,
+            "quantiles": self.quantiles,
+        }
 
     def _sheets(self) -> dict[str, pd.DataFrame]:
         planned = {f"forecast_{name}": self.plan.table(name) for name in TABLES}
         return {"forecast": self.table} | {name: rows for name, rows in planned.items() if rows is not None}
 
     def summary(self) -> Sequence[Section]:
-        sections = filter(
-            None, (capacity.section(self.run, self.plan), caseload.section(self.run, self.plan))
+        view = self._view
+        table = (
+            view.whole.period_table()
+            if view.whole
+            else Places(view, self.plan).table(slice(0, MAX_OPEN_ROWS))
         )
-        facts = [
-            fact
-            for one in sections
-            for block in one.blocks
-            if isinstance(block, Facts)
-            for fact in block.facts
-        ]
-        lines = [
-            *(f"{fact.value.capitalize()} {fact.meaning}." for fact in facts),
-            summary.data_age(self.run),
-        ]
+        lines = [*capacity.lines(self.run, self.plan), *caseload.lines(self.plan), summary.data_age(self.run)]
         if self.run.options.simulated:
             lines.append("The data are simulated.")
         if self.submission_path:
             lines.append(f"Written: {self.submission_path}")
-        return [Section(self.headline, [summary.period_table(self.run), *lines])]
+        return [Section(self.headline, [table, *lines])]
+
+    def _find(self, location: str, model: str | None) -> tuple[Forecast, Area]:
+        forecast = _named(self.run.forecasts, model or self.run.primary_model.name, "model")
+        areas = {name: Area(LOCATION, name, (name,)) for name in forecast.locations}
+        if self.run.kind.adds_over_locations:
+            regions = reversed(self.plan.geography.regions)
+            areas = {area.name: area for area in regions if not area.lacking(forecast)} | areas
+        if (
+            ALL in forecast.by_location
+            or len(self.run.panel.counts.locations) == len(forecast.locations) == 1
+        ):
+            areas[ALL] = Area(ALL, ALL, forecast.locations)
+        return forecast, _named(areas, location, "location")
 
     def paths(self, location: str = ALL, model: str | None = None) -> pd.DataFrame:
-        """Joint sample paths, one row per draw and one column per period.
+        """Return joint sample paths, one row per draw and one column per period.
 
         Rows match across locations. A region of the hierarchy may stand for `location`.
         """
-        forecast = _named(self.run.forecasts, model or self.run.primary_model.name, "model")
-        alone = (
-            {ALL: forecast.summed} if len(self.run.panel.counts.locations) == len(forecast.locations) else {}
-        )
-        areas = self.plan.regions.areas if self.plan.regions else ()
-        regions = {area.name: area for area in reversed(areas) if not area.lacking(forecast)}
-        found = _named({**regions, **forecast.by_location, **alone}, location, "location")
-        paths = found.paths(forecast) if isinstance(found, Area) else found
-        return pd.DataFrame(np.array(paths, float), columns=forecast.periods)
+        forecast, area = self._find(location, model)
+        return pd.DataFrame(area.paths(forecast), columns=forecast.periods)
 
-    def plot(self, location: str = ALL) -> Figure:
-        """The fan chart, as a matplotlib Figure."""
-        _named(dict.fromkeys([ALL, *self.run.primary_forecast.locations]), location, "location")
-        return summary.fan_chart(self.run, None if location == ALL else location).figure()
-
-    def write(self, out: PathLike) -> Path:
-        """Write what the command writes, and return the report's path."""
-        earlier = figures.earlier_files(Path(out))
-        path = super().write(out)
-        figures.remove(Path(out), earlier - figures.earlier_files(Path(out)), self.run.options.files)
-        return path
+    def plot(self, location: str = ALL, model: str | None = None) -> Figure:
+        """Return the fan chart of a location, a region or all together, as a matplotlib Figure."""
+        view, place = self._view, self._view.whole
+        if location != ALL or model or place is None:
+            forecast, area = self._find(location, model)
+            if forecast is not self.run.primary_forecast:
+                chosen = next(one for one in self.run.models if one.name == forecast.model)
+                view = RunView(replace(self.run, primary_model=chosen))
+            place = AreaView(view, area)
+        return figures.as_chart(place.plot()).figure()
 
     def write_files(self, folder: Path) -> None:
         """Fill an empty folder, and then submit to the hub, if there is one."""
         from longcast.reports.workbook import write_workbook
 
         super().write_files(folder)
-        sheets = self._sheets() | ({"failures": self.failures} if self.run.failures else {})
-        write_workbook(
-            self.report, {f"{name}.csv": rows for name, rows in sheets.items()}, folder / "forecast.xlsx"
-        )
-        if self.run.options.figures:
-            figures.write_figures(self.report, folder, self.run.options.simulated)
-        write_json(self.record | {"optional_files": figures.optional_files(folder)}, folder / "run.json")
+        options, report = self.run.options, self.report
+        (folder / "summary.txt").write_text(brief_as_text(report), encoding="utf-8")
+        for name, page in place_reports(self._view, self.plan, report):
+            page.write(folder / name)
+        extra = {"nowcast": self.nowcast, "failures": self.failures}
+        sheets = self._sheets() | {name: rows for name, rows in extra.items() if len(rows)}
+        write_workbook(report, brief.main_plot(self._view), sheets, folder / "forecast.xlsx")
+        mark = "Simulated data." if options.simulated else ""
+        if options.figures:
+            figures.write_figures(report, folder, mark)
+        if options.slides:
+            from longcast.reports.slides import write_slides
+
+            write_slides(report, folder / "forecast.pptx", mark)
+        if options.paths:
+            write_paths(self.run.forecasts.values(), folder / "paths.parquet")
+        write_json(self.record, folder / "run.json")
         if self.hub_submission:
             self.hub_submission.write()
 
@@ -188,7 +249,7 @@ class ForecastResult(Result):
         )
 
 
-def _named(things: Any, name: str, kind: str) -> Any:
+def _named(things: Mapping[str, Named], name: str, kind: str) -> Named:
     if name not in things:
         raise InputError(
             f"No forecast has the {kind} '{name}'.{suggestion(name, things)} There are: {listing(things)}."

@@ -13,6 +13,7 @@ import numpy as np
 import pandas as pd
 
 from longcast._core.masking import SMALL, is_small
+from longcast._forecasting.forecast import quantiles_of
 from longcast.pipeline.run import ForecastRun
 
 MIN_SHARE_KNOWN = 0.95  # of a sum's usual size, or it would pass for a dip
@@ -44,16 +45,30 @@ class Recorded:
     @classmethod
     def of(cls, run: ForecastRun, complete: bool = False) -> "Recorded":
         """The counts as reported or, if `complete`, with late reports added and without those set aside."""
-        values = run.observed
+        frames = [run.observed, *run.observed_bounds]
         if complete:
-            horizon = run.panel.horizon
-            behind = pd.Series({one.location: one.horizon - horizon for one in run.panel.histories})
-            values = values.mask(np.arange(len(values))[::-1, None] < behind[values.columns].to_numpy())
-        return cls.from_frames(values, values, values, getattr(run, "from_records", False))
+            values, late = run.observed.to_numpy(), np.zeros(run.observed.shape)
+            if recent := run.completed.shape[2]:
+                late[-recent:] = quantiles_of(run.completed, [0.5])[..., 0].T - values[-recent:]
+            used = {history.location: history.target for history in run.panel.histories}
+            for column, name in zip(late.T, run.observed.columns, strict=True):
+                is_used = np.isfinite(used[name][: len(column)])
+                column[np.append(~is_used, np.ones(len(column) - len(is_used), bool))] = np.nan
+            frames = [frame + late for frame in frames]
+        return cls.from_frames(*frames, mask=run.from_records)
+
+    @classmethod
+    def later(cls, run: ForecastRun) -> "Recorded | None":
+        """The counts, followed by what then happened, if the forecast looks back."""
+        if run.later.empty:
+            return None
+        periods = pd.period_range(run.observed.index[0], run.primary_forecast.periods[-1])
+        values = pd.concat([run.observed, run.later]).reindex(periods)
+        return cls.from_frames(values, values, values, mask=run.from_records)
 
     @classmethod
     def from_frames(
-        cls, values: pd.DataFrame, lower: pd.DataFrame, upper: pd.DataFrame, mask: bool
+        cls, values: pd.DataFrame, lower: pd.DataFrame, upper: pd.DataFrame, *, mask: bool
     ) -> "Recorded":
         """Each frame is period × location. With `mask`, small counts are masked."""
         figures = np.array([values, lower, upper], float)

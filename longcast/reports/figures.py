@@ -1,11 +1,9 @@
-"""The files that only some forecasts write, and clearing away those of an earlier one."""
+"""A `Plot` drawn by matplotlib: as a Figure for notebooks, or as PNG."""
 
 from __future__ import annotations
 
-import json
 import re
 import textwrap
-from collections.abc import Iterable
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -28,7 +26,6 @@ LINE_STYLES: dict[str, dict[str, Any]] = {
     "points": {"linestyle": "", "marker": "o", "markersize": 4.5},
     "rings": {"linestyle": "", "marker": "o", "markersize": 4.5, "markerfacecolor": "white"},
 }
-OPTIONAL_FILES = ("forecast_*.csv", "figures/forecast_*.png")
 
 
 def _draw(plot: Plot, figure: Figure) -> None:
@@ -63,32 +60,12 @@ def _captioned(plot: Plot, mark: str) -> Chart:
     return Chart(plot.caption, draw, plot.height / PIXELS_PER_INCH + 0.1 + 0.15 * len(lines))
 
 
-def write_figures(report: Report, folder: Path, simulated: bool) -> None:
+def write_figures(report: Report, folder: Path, mark: str) -> None:
     """Write the charts as PNG, but for those of single places."""
     (folder / "figures").mkdir(exist_ok=True)
     found = [block for section, block in report.blocks() if isinstance(block, Plot) and not section.place]
     for number, plot in enumerate(found, start=1):
         # A heading states this run's finding, and a caption what the chart always shows.
         words = re.findall(r"[a-z0-9]+", (plot.title or plot.caption).lower().partition(".")[0])[:8]
-        slide = _captioned(plot, "Simulated data." if simulated else "")
+        slide = _captioned(plot, mark)
         slide.write_png(folder / "figures" / f"forecast_{number:02}_{'_'.join(words) or 'chart'}.png")
-
-
-def optional_files(folder: Path) -> list[str]:
-    found = (path for pattern in OPTIONAL_FILES for path in folder.glob(pattern) if path.is_file())
-    return sorted(path.relative_to(folder).as_posix() for path in found)
-
-
-def earlier_files(out: Path) -> set[str]:
-    """Only those that the last run.json lists, so that a user's own file is never among them."""
-    try:
-        return set(json.loads((out / "run.json").read_bytes())["optional_files"]) & set(optional_files(out))
-    except (OSError, ValueError, LookupError, TypeError):
-        return set()
-
-
-def remove(out: Path, names: Iterable[str], inputs: Iterable[Path]) -> None:
-    kept = {path.resolve() for path in inputs}
-    for name in names:
-        if (out / name).resolve() not in kept:
-            (out / name).unlink(missing_ok=True)

@@ -24,6 +24,11 @@ def fixed(value: float, decimals: int = 2) -> str:
     return f"{value:,.{decimals}f}".replace("-", "−") if math.isfinite(value) else UNKNOWN
 
 
+def significant(value: float) -> str:
+    """Show a measurement of any size with at least three digits, unless it is whole."""
+    return whole(value) if abs(value) >= 100 or not math.isfinite(value) else f"{value:.3g}"
+
+
 def percent(share: float, decimals: int | None = None) -> str:
     """Show 0.22 as '22%'. Small shares keep two significant digits."""
     if not math.isfinite(share):

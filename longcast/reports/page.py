@@ -10,6 +10,7 @@ from pathlib import Path
 import jinja2
 
 from longcast.reports.charts import Chart
+from longcast.reports.formatting import capitalised
 from longcast.reports.plots import Plot
 from longcast.reports.svg import svg
 
@@ -96,6 +97,13 @@ class Folded:
 
 # A plain string is a paragraph.
 Block = str | Table | Plot | Chart | Facts | Bullets | Highlighted | Links | Folded
+
+
+def sentences(block: Block) -> list[str]:
+    """Return a block's running text. Tables, charts and what is folded have none."""
+    if isinstance(block, Facts):
+        return [f"{capitalised(fact.value)} {fact.meaning}." for fact in block.facts]
+    return [block] if isinstance(block, str) else list(block.items) if isinstance(block, Bullets) else []
 
 
 @dataclass(frozen=True)

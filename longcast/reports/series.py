@@ -65,13 +65,3 @@ def draw_counts(axes: Axes, values: pd.Series, label: str, color: str = INK) -> 
     axes.plot(
         calendar.table_dates(values.index), values, color=color, marker="o", markersize=2.6, label=label
     )
-
-
-def draw_fan(axes: Axes, periods: pd.PeriodIndex, paths: np.ndarray, joined_to: float = np.nan) -> None:
-    """The median and ranges of paths (draw × horizon). `joined_to` is the count in the period before."""
-    points = np.vstack([np.full(len(FAN_LEVELS), joined_to), quantiles_of(paths, FAN_LEVELS)])
-    lower_90, lower_50, median, upper_50, upper_90 = points.T
-    days = calendar.table_dates(periods.insert(0, periods[0] - 1))
-    axes.plot(days, median, color=BLUE, linewidth=2.2, label="Forecast")
-    axes.fill_between(days, lower_50, upper_50, color=BLUE, alpha=0.3, linewidth=0, label="50% range")
-    axes.fill_between(days, lower_90, upper_90, color=BLUE, alpha=0.14, linewidth=0, label="90% range")

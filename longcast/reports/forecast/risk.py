@@ -1,29 +1,23 @@
 """What per-person risks add to the forecast. Only means over many people appear."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
-
 import numpy as np
 import pandas as pd
 
-from longcast._core import calendar
 from longcast._core.counts import ALL
-from longcast.pipeline.run import ForecastRun
-from longcast.reports import charts
-from longcast.reports.forecast.summary import RANGE_HEADERS, range_cells, span, total_points
+from longcast.reports.charts import GREEN
+from longcast.reports.forecast.summary import RANGE_HEADERS
+from longcast.reports.forecast.view import RunView
 from longcast.reports.formatting import percent, whole
-from longcast.reports.page import Block, Folded, Section, Table
-from longcast.reports.series import recent, short_label
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
+from longcast.reports.page import Block, Section, Table
+from longcast.reports.plots import Band, Line, Plot
+from longcast.reports.series import recent
 
 MIN_PEOPLE = 11  # the mean of fewer people says too much about each
 TITLE = "Risk from wearables"
 
 
-def section(run: ForecastRun) -> Section | None:
+def section(view: RunView) -> Section | None:
+    run = view.run
     trend = run.panel.risks.get(ALL)
     if trend is None:
         return None
@@ -42,32 +36,25 @@ def section(run: ForecastRun) -> Section | None:
         f"The forecast uses the predicted risks of {whole(trend.people.sum())} infections among wearers. "
         f"Wearers are no random sample, and a predicted case is not a diagnosis, {use}."
     ]
-    if run.without_risk:
+    title = TITLE
+    if run.without_risk and view.whole:
         pairs = {"With risks": run.primary_forecast, "Without": run.without_risk}
-        rows = [[name, *range_cells(total_points(forecast.summed))] for name, forecast in pairs.items()]
-        blocks.append(Table(["Forecast", *RANGE_HEADERS], rows, f"The total {span(run)}.", strong=[0]))
+        rows = [[name, *view.cells(forecast.summed)] for name, forecast in pairs.items()]
+        blocks.append(Table(["Forecast", *RANGE_HEADERS], rows, f"The figure {view.span}.", strong=[0]))
+        title = f"With risk from wearables, expect {rows[0][1]}; without it, {rows[1][1]}"
     if means.empty:
-        return Section(TITLE, [*blocks, f"No {run.period} has enough people to show its mean risk."])
+        return Section(title, [*blocks, f"No {run.period} has enough people to show its mean risk."])
     people = pd.Series(trend.people, periods)[means.index]
-    lower, middle, upper = np.quantile(
-        trend.samples[:, periods.get_indexer(means.index)], [0.05, 0.5, 0.95], axis=0
-    )
-
-    def draw(figure: Figure) -> None:
-        axes, days = figure.subplots(), calendar.table_dates(means.index)
-        axes.plot(days, means, "o", color=charts.INK, markersize=3.5, label="Mean risk")
-        axes.plot(days, middle, color=charts.GREEN, label="Estimated share affected")
-        axes.fill_between(days, lower, upper, color=charts.GREEN, alpha=0.16, linewidth=0, label="90% range")
-        charts.date_axis(axes)
-        charts.percent_axis(axes)
-        charts.legend(figure, axes)
-
-    rows = [[short_label(period), whole(people[period]), percent(mean)] for period, mean in means.items()]
+    points = np.quantile(trend.samples[:, periods.get_indexer(means.index)], [0.05, 0.5, 0.95], axis=0)
+    lower, middle, upper = (pd.Series(values, means.index) for values in points)
+    texts = [f"{percent(mean)} ({whole(people[period])} people)" for period, mean in means.items()]
+    layers = [
+        Line("Mean risk", means, style="points", texts=texts),
+        Line("Estimated share affected", middle, GREEN),
+        Band("90% range", lower, upper, GREEN),
+    ]
     caption = (
-        f"By {run.period} of infection, resting on {whole(people.min())} to {whole(people.max())} people each. "
-        f"{run.period.capitalize()}s with fewer than {MIN_PEOPLE} are not shown."
+        f"Wearers’ risk by {run.period} of infection. Each point rests on {whole(people.min())} to "
+        f"{whole(people.max())} people; {run.period}s with fewer than {MIN_PEOPLE} are not shown."
     )
-    detail = Folded(
-        f"Mean risk and people by {run.period}", [Table(["Infected in", "People", "Mean risk"], rows)]
-    )
-    return Section(TITLE, [*blocks, charts.Chart(caption, draw, 2.8), detail])
+    return Section(title, [*blocks, Plot(caption, layers, number=percent, is_share=True, height=190)])

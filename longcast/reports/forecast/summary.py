@@ -1,11 +1,8 @@
-"""The forecast itself: the headline, the fan chart, the table and the notes."""
-
-from __future__ import annotations
+"""The words that the forecast's sections share, its headline, and its sections on models and notes."""
 
 from collections import defaultdict
 from collections.abc import Sequence
 from datetime import date
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -14,31 +11,18 @@ from longcast._core.counts import ALL
 from longcast._core.errors import listing
 from longcast._forecasting.forecast import quantiles_of
 from longcast.pipeline.run import ForecastRun
-from longcast.reports import charts
-from longcast.reports.formatting import capitalised, counted, percent, rounded, rounded_range, whole
-from longcast.reports.page import Bullets, Fact, Facts, Section, Table
-from longcast.reports.series import FAN_LEVELS, draw_counts, draw_fan, recent, short_label
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
+from longcast.reports.forecast.view import RunView
+from longcast.reports.formatting import counted, percent
+from longcast.reports.page import Block, Bullets, Folded, Section, Table
+from longcast.reports.series import FAN_LEVELS
+from longcast.reports.series import range_cells as range_cells
 
 RANGE_HEADERS = ("Expected", "50% range", "90% range")
 
 
 def total_points(paths: np.ndarray) -> np.ndarray:
-    """The `FAN_LEVELS` of the total of paths (draw × horizon)."""
+    """Return the `FAN_LEVELS` of the total of paths (draw × horizon)."""
     return quantiles_of(paths.sum(axis=1, keepdims=True), FAN_LEVELS)[0]
-
-
-def range_cells(points: np.ndarray) -> list[str]:
-    """The cells under `RANGE_HEADERS`, from the `FAN_LEVELS` of a figure."""
-    lower_90, lower_50, median, upper_50, upper_90 = points
-    width = upper_90 - lower_90
-    return [
-        rounded(median, width),
-        rounded_range(lower_50, upper_50, width),
-        rounded_range(lower_90, upper_90),
-    ]
 
 
 def span(run: ForecastRun) -> str:
@@ -46,15 +30,21 @@ def span(run: ForecastRun) -> str:
 
 
 def chance(share: float) -> str:
-    """To the nearest 5%, and never as a certainty."""
+    """Show a chance to the nearest 5%, and never as a certainty."""
     return "under 5%" if share < 0.05 else "over 95%" if share > 0.95 else f"{5 * round(20 * share)}%"
 
 
-def headline(run: ForecastRun) -> str:
-    median, _, ninety = range_cells(total_points(run.primary_forecast.summed))
+def headline(view: RunView) -> str:
+    run, forecast = view.run, view.run.primary_forecast
+    if view.whole is None:
+        order = np.argsort(np.median(view.draws(forecast.paths), axis=1), kind="stable")
+        low, high = (f"{view.cells(forecast.paths[i])[0]} in {forecast.locations[i]}" for i in order[[0, -1]])
+        return f"Expect {run.noun}{places(run)} {view.span} to range from about {low} to {high}."
+    median, _, ninety = view.whole.cells
+    if not run.kind.is_count:
+        return f"Expect {run.noun}{places(run)} to be about {median} {view.span}; 90% range {ninety}."
     opening = "An estimated" if run.passed.all() else "Expect about"
-    what = f"{run.noun}{places(run)} {span(run)}"
-    return f"{opening} {median} {what}{_assumed_share(run)}; 90% range {ninety}."
+    return f"{opening} {median} {run.noun}{places(run)} {view.span}{_assumed_share(run)}; 90% range {ninety}."
 
 
 def places(run: ForecastRun) -> str:
@@ -83,10 +73,9 @@ def _ago(day: date, today: date) -> str:
 
 
 def data_age(run: ForecastRun) -> str:
-    nouns = {run.task.archive.target: run.noun, run.task.archive.driver: run.driver_noun}
     names_by_day = defaultdict(list)
     for name, day in run.data_through.items():
-        names_by_day[day].append(nouns[name])
+        names_by_day[day].append(run.options.noun_of(name))
     covered = "; ".join(
         f"{listing(names)} run to {calendar.day_label(day)} ({_ago(day, run.today)} old)"
         for day, names in names_by_day.items()
@@ -97,100 +86,30 @@ def data_age(run: ForecastRun) -> str:
     return text
 
 
-def period_table(run: ForecastRun) -> Table:
-    forecast, period = run.primary_forecast, run.period
-    rows = [
-        [short_label(when) + (" (estimate)" if passed else ""), *range_cells(points)]
-        for when, passed, points in zip(
-            forecast.periods, run.passed, quantiles_of(forecast.summed, FAN_LEVELS), strict=True
-        )
-    ]
-    caption = []
-    if run.passed.any():
-        caption.append(f"A {period} marked as an estimate has passed, but its count is not in yet.")
-    if len(rows) > 1:
-        rows.append(["Total", *range_cells(total_points(forecast.summed))])
-        caption.append(
-            f"The total is worked out on its own, since the {period}s’ figures don’t add up exactly."
-        )
-    headers = ["Month" if period == "month" else "Week to", *RANGE_HEADERS]
-    return Table(headers, rows, " ".join(caption), strong=[len(rows) - 1])
-
-
-def fan_chart(run: ForecastRun, location: str | None = None) -> charts.Chart:
-    forecast = run.primary_forecast
-    observed = run.observed[location] if location else run.observed_total
-    paths = forecast.by_location[location] if location else forecast.summed
-    # A last value that the fit set aside must not look like the forecast's starting point.
-    trusted = np.mean([history.horizon == run.panel.horizon for history in run.panel.histories]) > 0.9
-    has_gaps = not location and run.observed[observed.notna()].isna().any(axis=None)
-    gaps = " Some recorded totals lack a few locations, which make up under 5%." if has_gaps else ""
-
-    def draw(figure: Figure) -> None:
-        axes = figure.subplots()
-        if observed.notna().any():
-            draw_counts(axes, recent(observed), "Recorded")
-        draw_fan(axes, forecast.periods, paths, observed.get(forecast.origin, np.nan) if trusted else np.nan)
-        charts.date_axis(axes)
-        charts.count_axis(axes)
-        charts.legend(figure, axes)
-
-    return charts.Chart(
-        f"{capitalised(run.noun)} per {run.period}. The count should fall in the darker "
-        f"band half of the time, and in the lighter band nine times in ten.{gaps}",
-        draw,
-        height=3.7,
-        narrow_height=3.4,
-    )
-
-
-def _facts(run: ForecastRun) -> Facts:
-    forecast, horizon = run.primary_forecast, run.panel.horizon
-    total = total_points(forecast.summed)
-    periods = counted(horizon, run.period) if horizon > 1 else run.period
-    width = total[-1] - total[0]
-    facts = [
-        Fact(
-            rounded(total[2] / horizon, width / horizon),
-            f"expected per {run.period}, on average" if horizon > 1 else "expected",
-        ),
-        Fact(
-            rounded(total[-1], width),
-            f"is the high end to plan for: a 1 in 20 chance of more in the {periods}",
-        ),
-    ]
-    before = run.previous_total.sum(skipna=False)
-    if np.isfinite(before):
-        higher = (forecast.summed.sum(axis=1) > before).mean()
-        facts.append(Fact(chance(higher), f"chance of more than the {whole(before)} in the last {periods}"))
-    return Facts(facts)
-
-
-def opening_section(run: ForecastRun) -> Section:
-    return Section("", [_facts(run), fan_chart(run), period_table(run)])
-
-
-def models_section(run: ForecastRun) -> Section | None:
-    if len(run.forecasts) < 2:
+def models_section(view: RunView) -> Section | None:
+    run = view.run
+    if len(run.forecasts) < 2 or view.whole is None:
         return None
     rows = [
-        [name, *range_cells(total_points(forecast.summed))]
+        [name, *view.cells(forecast.summed)]
         if forecast.locations == run.primary_forecast.locations
         else [name, "incomplete" if forecast.locations else "failed", "", ""]
         for name, forecast in run.forecasts.items()
     ]
-    caption = f"The total {span(run)}. The rest of this report shows {run.primary_model.name}."
+    caption = f"Each one’s figure {view.span}. The rest of this report shows {run.primary_model.name}."
     shown = list(run.forecasts).index(run.primary_model.name)
-    return Section(
-        "What each model expects", [Table(["Model", *RANGE_HEADERS], rows, caption, strong=[shown])]
-    )
+    table = Table(["Model", *RANGE_HEADERS], rows, caption, strong=[shown], order="In the order given")
+    return Section("What each model expects", [table])
 
 
-def notes_section(run: ForecastRun, notes: Sequence[str]) -> Section:
-    method = (
-        f"The figures are the medians and ranges of {len(run.primary_forecast.summed):,} possible futures from "
-        f"the model “{run.primary_model.name}”, rounded to what their range supports. They count what gets "
-        "recorded, which is less than the need for care. A new variant, or a change in coding or services, "
-        "can move counts outside any range."
+def notes_section(run: ForecastRun, banners: Sequence[str], notes: Sequence[str]) -> Section:
+    """`banners` are those that page one shortens or has no room for."""
+    blocks: list[Block] = [Bullets(banners)] if banners else []
+    blocks.append(
+        f"The figures are the medians and ranges of {run.primary_forecast.paths.shape[1]:,} possible futures from "
+        f"the model “{run.primary_model.name}”, rounded to what their range supports. What is recorded should "
+        "fall in a 50% range half of the time, and in a 90% range nine times in ten."
     )
-    return Section("Notes on the data and the method", [Bullets([*notes, method])])
+    if notes:
+        blocks.append(Folded(counted(len(notes), "note") + " on the data", [Bullets(notes)]))
+    return Section("Notes on the data and the method", blocks)

@@ -1,9 +1,5 @@
 """The forecast report's section on how the method did before."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
-
 import numpy as np
 import pandas as pd
 
@@ -11,16 +7,15 @@ from longcast._core import calendar
 from longcast._core.counts import ALL
 from longcast._forecasting.evaluation.significance import beyond_noise, noise_factors
 from longcast._forecasting.evaluation.track_record import TrackRecord
-from longcast.reports.backtest.charts import best_covered, draw_past_forecasts, finish_axes, past_forecasts
-from longcast.reports.charts import Chart, legend
-from longcast.reports.formatting import capitalised, counted, fixed, percent, whole
+from longcast.pipeline.recorded import Bounded
+from longcast.pipeline.run import ForecastRun
+from longcast.planning.areas import Area
+from longcast.reports.charts import BLUE
+from longcast.reports.forecast.view import AreaView, RunView
+from longcast.reports.formatting import counted, fixed, percent, whole
 from longcast.reports.page import Fact, Facts, Section
-from longcast.reports.series import draw_counts
+from longcast.reports.plots import Band, Line, Plot
 
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
-
-TITLE = "How this method did before"
 BASELINE = "flat"
 ABOUT_THE_SAME = 0.05
 MIN_COVERAGE = 0.75
@@ -28,55 +23,67 @@ SMALL_COUNT = 10  # below this, a miss reads better as a count than as a percent
 SHOWN_HORIZON, MIN_POINTS = 3, 4
 
 
-def track_record_section(record: TrackRecord | None, noun: str) -> Section:
-    if record is None:
-        return Section(
-            TITLE,
-            [
-                f"There is too little history of {noun} that this method could be tried on, so nobody can yet "
-                "say how well it does here. Treat the forecast and its ranges with extra care."
-            ],
-        )
-    period = calendar.period_name(record.backtest.origins)
-    rule = f"“same as last {period}”"
-    scores = record.scores
-    verdict = " ".join(
-        filter(
-            None, [_verdict(record, scores, rule), _mixed(record, scores), _ranges(scores.loc[record.model])]
-        )
-    )
-    return Section(
-        TITLE,
-        [
-            verdict,
-            _facts(record, scores, rule, period),
-            _chart(record, noun, period),
-            _method(record, period),
-        ],
-    )
+def _rule(run: ForecastRun) -> str:
+    return f"“same as last {run.period}”"
 
 
-def _verdict(record: TrackRecord, scores: pd.DataFrame, rule: str) -> str:
+def _standing(record: TrackRecord, run: ForecastRun) -> str:
+    """Say how the method compared with the simple rule, to follow "it"."""
+    ratio = record.scores["relative_wis"][record.model]
     if record.model == BASELINE:
-        return f"This method is the simple rule {rule}, so there is nothing simpler to compare it with."
-    ratio = scores["relative_wis"][record.model]
+        return f"was itself the rule {_rule(run)}"
     if np.isnan(ratio):
-        return (
-            f"In your own past counts the simple rule {rule} was never wrong, so no method could do better."
-        )
-    if abs(ratio - 1) < ABOUT_THE_SAME:
-        return f"Tried on your own past counts, this method did about as well as the simple rule {rule}."
-    side, size = ("better", "smaller") if ratio < 1 else ("worse", "larger")
-    clear = beyond_noise(ratio, noise_factors(record.scored, BASELINE, record.seed)[record.model])
-    return (
-        f"Tried on your own past counts, this method did {side} than the simple rule {rule}: its error, "
-        f"counting both misses and the width of its ranges, was {percent(abs(ratio - 1), 0)} {size}. "
-        + (
-            "That is more than chance would explain."
-            if clear
-            else "Over so short a time, that could be chance."
-        )
+        return f"could not beat {_rule(run)}, which was never wrong"
+    side = (
+        "about as well as"
+        if abs(ratio - 1) < ABOUT_THE_SAME
+        else "better than"
+        if ratio < 1
+        else "worse than"
     )
+    return f"did {side} {_rule(run)}"
+
+
+def in_brief(record: TrackRecord | None, run: ForecastRun) -> tuple[str, str]:
+    """Return a heading and a few sentences on how far to trust the forecast."""
+    if record is None:
+        return "Take extra care: this forecast is untested here", (
+            f"There is too little history of {run.noun} to try the method on, so nobody can yet say how well it does."
+        )
+    own = record.scores.loc[record.model]
+    miss = _miss(record, record.model, "", run)
+    text = (
+        f"Tried on your own past data, its {miss.meaning} was {miss.value}, and its 90% ranges held "
+        f"{whole(own['coverage_90'] * own['n'])} times in {whole(own['n'])}. {_ranges(own)}"
+    )
+    return f"In past tests this method {_standing(record, run)}", text.strip()
+
+
+def track_record_section(record: TrackRecord, view: RunView) -> Section:
+    run, scores = view.run, record.scores
+    own = scores.loc[record.model]
+    verdict = " ".join(filter(None, [_verdict(record, run), _mixed(record, scores), _ranges(own)]))
+    models = {BASELINE: f" of {_rule(run)}", record.model: " of this method"}
+    held = Fact(
+        percent(own["coverage_90"], 0),
+        f"of its 90% ranges held what was recorded ({whole(own['coverage_90'] * own['n'])} of {whole(own['n'])})",
+    )
+    facts = Facts([*(_miss(record, model, whose, run) for model, whose in reversed(models.items())), held])
+    title = f"How this method did before: its ranges held {percent(own['coverage_90'], 0)} of the time"
+    return Section(title, [verdict, facts, *_plot(record, view), _method(record, run.period)])
+
+
+def _verdict(record: TrackRecord, run: ForecastRun) -> str:
+    ratio = record.scores["relative_wis"][record.model]
+    text = f"Tried on your own past data, this method {_standing(record, run)}"
+    if not abs(ratio - 1) >= ABOUT_THE_SAME:
+        return f"{text}."
+    is_clear = beyond_noise(ratio, noise_factors(record.scored, BASELINE, record.seed)[record.model])
+    doubt = (
+        "That is more than chance would explain" if is_clear else "Over so short a time, that could be chance"
+    )
+    size = f"{percent(abs(ratio - 1), 0)} {'smaller' if ratio < 1 else 'larger'}"
+    return f"{text}: its error, counting both misses and the width of its ranges, was {size}. {doubt}."
 
 
 def _miss_column(record: TrackRecord) -> str:
@@ -88,9 +95,9 @@ def _mixed(record: TrackRecord, scores: pd.DataFrame) -> str:
     ratio, misses = scores["relative_wis"][record.model], scores[_miss_column(record)]
     own, simple, margin = misses[record.model], misses[BASELINE], 1 + ABOUT_THE_SAME
     if ratio <= 1 - ABOUT_THE_SAME and own > simple * margin:
-        return "Its typical miss, though, was larger than the rule's."
+        return "Its typical miss, though, was larger than the rule’s."
     if ratio >= margin and own * margin < simple:
-        return "Its typical miss, though, was smaller than the rule's."
+        return "Its typical miss, though, was smaller than the rule’s."
     return ""
 
 
@@ -101,53 +108,48 @@ def _ranges(own: pd.Series) -> str:
     return f"Its ranges missed more often than they should, mostly by being too {side}. Allow a wider margin."
 
 
-def _facts(record: TrackRecord, scores: pd.DataFrame, rule: str, period: str) -> Facts:
-    def miss(model: str, whose: str) -> Fact:
-        if _miss_column(record) == "ae_median":
-            return Fact(fixed(scores["ae_median"][model], 1), f"average miss of {whose}, per {period}")
-        return Fact(percent(scores["median_ape"][model] / 100, 0), f"typical miss of {whose}")
-
-    own = scores.loc[record.model]
-    held = Fact(
-        percent(own["coverage_90"], 0),
-        f"of its 90% ranges held the true count ({whole(own['coverage_90'] * own['n'])} of {whole(own['n'])})",
-    )
-    simple = [] if record.model == BASELINE else [miss(BASELINE, rule)]
-    return Facts([miss(record.model, "this method"), *simple, held])
+def _miss(record: TrackRecord, model: str, whose: str, run: ForecastRun) -> Fact:
+    if _miss_column(record) == "ae_median" and run.kind.is_count:
+        return Fact(fixed(record.scores["ae_median"][model], 1), f"average miss{whose} per {run.period}")
+    return Fact(percent(record.scores["median_ape"][model] / 100, 0), f"typical miss{whose}")
 
 
-def _chart(record: TrackRecord, noun: str, period: str) -> Chart:
-    backtest, keys = record.backtest, record.backtest.scored.keys
+def _plot(record: TrackRecord, view: RunView) -> list[Plot]:
+    """Chart past forecasts of the sum or, if that was seldom made, of the largest location."""
+    scored, period = record.backtest.scored, view.run.period
     # Few outcomes lie far ahead in a short record.
     horizons = record.scored.keys.groupby("horizon")["reference_date"].nunique()
     horizon = int(max(horizons[horizons >= MIN_POINTS].loc[:SHOWN_HORIZON].index, default=horizons.idxmax()))
-    ahead = backtest.scored.where((keys["target"] == "incident") & (keys["horizon"] == horizon))
-    scored = best_covered(ahead, record.model)
-    location, outcomes = scored.keys["location"][0], backtest.outcomes
-    happened = pd.Series(outcomes.values[outcomes.locations.index(location)], outcomes.periods)
-    happened = happened[backtest.origins[0] - 2 :]
-    # The median of a sum is not the sum of last period's counts, which is what the simple rule says.
-    parts = ahead.where(~ahead.is_sum) if location == ALL else scored
-    own, simple = past_forecasts(scored, record.model), past_forecasts(parts, BASELINE)
-    own, simple = (
-        points.set_axis(calendar.table_dates(pd.PeriodIndex(points.index, freq=outcomes.periods.freq)))
-        for points in (own, simple.reindex(own.dropna().index))
+    points = {
+        name: scored.forecasts.at(level) for name, level in {"low": 0.05, "median": 0.5, "high": 0.95}.items()
+    }
+    rows = scored.keys.assign(observed=scored.observed, **points).dropna(subset=["observed", "median"])
+    rows = rows[
+        (rows["model_id"] == record.model) & (rows["target"] == "incident") & (rows["horizon"] == horizon)
+    ]
+    sizes = rows.groupby("location", observed=True)["observed"].agg(["size", "sum"])
+    location = sizes.sort_values(["size", "sum"]).index[-1]
+    members = (
+        tuple(name for name in record.backtest.outcomes.locations if name != ALL) if location == ALL else ()
     )
-
-    def draw(figure: Figure) -> None:
-        axes = figure.subplots()
-        draw_counts(axes, happened, "What happened")
-        draw_past_forecasts(axes, own, simple, ("This method", f"Same as last {period}"))
-        finish_axes(axes, max(happened.max(), own[0.5].max()))
-        legend(figure, axes)
-
+    place = AreaView(view, Area(ALL, location, members or (location,)))
+    if place.area.lacking(view.run.primary_forecast):
+        return []
+    rows = rows[rows["location"] == location].sort_values("target_end_date")
+    rows = rows.set_axis(pd.PeriodIndex(rows["target_end_date"], freq=view.reported.periods.freq))
+    is_shown = view.reported.periods >= record.backtest.origins[0] - 2
+    happened = Bounded(*(part[is_shown] for part in view.reported.by_period(place.area.members)))
+    layers = [
+        *place.recorded_layers("What happened", view.reported.periods[is_shown], happened),
+        Line("This method", rows["median"], BLUE, "points"),
+        Band("Its 90% range", rows["low"], rows["high"], opacity=0.2),
+    ]
     where = f" in {record.locations} locations together" if location == ALL else f" in {location}"
-    return Chart(
-        f"{capitalised(noun)}{where if record.of_locations > 1 else ''}, and what had been forecast "
-        f"for each {period}, {counted(horizon, period)} earlier.",
-        draw,
-        2.9,
+    caption = (
+        f"{view.measure}{where if record.of_locations > 1 else ''}, and what had been forecast "
+        f"{counted(horizon, period)} earlier."
     )
+    return [Plot(caption, layers, number=lambda value: fixed(value, view.decimals), height=200)]
 
 
 def _method(record: TrackRecord, period: str) -> str:
