@@ -35,8 +35,12 @@ class Result(ABC):
 
     def _repr_html_(self) -> str:
         """Show the report in a notebook. The frame keeps its styles from the notebook's."""
-        page = html.escape(self.report.html())
+        page = html.escape(self.page())
         return f'<iframe srcdoc="{page}" sandbox style="width:100%;height:40em;border:0"></iframe>'
+
+    def page(self) -> str:
+        """Return the report as HTML."""
+        return self.report.html()
 
     @abstractmethod
     def make_report(self) -> Report: ...

@@ -1,6 +1,7 @@
 """The whole chain from one run file, fit to be left to a scheduler."""
 
 import os
+import shutil
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -31,22 +32,32 @@ from longcast.scheduled.template import run_file_text
 class RunResult(Result):
     """A run in its dated folder."""
 
-    is_new: bool  # False if an earlier run still stands
+    folder: Path | None = None  # None after `check`
+    is_new: bool = False  # False if an earlier run still stands
     finding: str
 
     def make_report(self) -> Report:
+        """The run's own report is at `report_path`; this one holds its headline and notices."""
         return Report(
             "Scheduled run", self.finding, [Section("Notes", [Bullets(self.notes)])], banners=self.problems
         )
+
+    def page(self) -> str:
+        return (self.folder / "report.html").read_text("utf-8") if self.folder else super().page()
 
     def summary(self) -> Sequence[Section]:
         stands = self.folder and not self.is_new
         return [Section(self.headline, ["Nothing has changed, so the last report stands."] if stands else [])]
 
+    def write_files(self, folder: Path) -> None:
+        if self.folder is None:
+            return super().write_files(folder)
+        shutil.copytree(self.folder, folder, ignore=shutil.ignore_patterns(".*"), dirs_exist_ok=True)
+        return None
+
     @property
-    def folder(self) -> Path | None:
-        """None after `check`."""
-        return self.out
+    def tables(self) -> dict[str, pd.DataFrame]:
+        return {"forecast": self.table} if self.folder else {}
 
     @property
     def table(self) -> pd.DataFrame:
@@ -63,14 +74,14 @@ def run(options: RunOptions) -> RunResult:
     Bad input raises `InputError`, and leaves earlier runs as they were.
     """
     with set_in_run_file(run_file_keys().keys() - specs(RunOptions)):
-        job = RunFile.read(options.run_file, options.out, options.as_of)
+        job = RunFile.read(options)
         return _check(job) if options.check else _run(job, options)
 
 
 def _check(job: RunFile) -> RunResult:
     notes, problems = checking.check(job)
     finding = f"{job.place} is valid{', but a run would be incomplete' if problems else ''}."
-    return RunResult(is_new=False, finding=finding, notices=Notices().note(*notes).problem(*problems))
+    return RunResult(finding=finding, notices=Notices().note(*notes).problem(*problems))
 
 
 def _run(job: RunFile, options: RunOptions) -> RunResult:
@@ -97,6 +108,7 @@ def _run(job: RunFile, options: RunOptions) -> RunResult:
     notes = [text for text in current.record["warnings"] if text not in problems]
     return RunResult(
         out=current.folder,
+        folder=current.folder,
         is_new=not stands,
         finding=current.record["headline"],
         notices=Notices().note(*notes).problem(*problems),
@@ -113,7 +125,9 @@ def _finish(job: RunFile, store: RunFolders, current: StoredRun, announce: Annou
             problems.append(failure)
         else:
             store.mark_delivered(current)
-    return [*problems, *(store.keep_newest(settings.keep_runs) if settings.keep_runs else ())]
+    if settings.keep_runs:
+        problems += store.keep_newest(settings.keep_runs, job.compared_run(store.runs))
+    return problems
 
 
 @takes(InitOptions)

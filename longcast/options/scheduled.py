@@ -21,6 +21,10 @@ STEPS: dict[str, type[Options]] = {
 }
 STEP_PATHS = ("codes", "export", "timezones", "study", "model", "backbone")
 
+CompareWith = Annotated[
+    DateInput | None, Option(("Say what changed since the run of this day, not since the last."), "DATE")
+]
+
 
 @dataclass(frozen=True, kw_only=True)
 class ScheduleOptions(ForecastOptions):
@@ -33,9 +37,9 @@ class ScheduleOptions(ForecastOptions):
     wearables: dict[str, Any] = field(default_factory=dict)
     risk_predict: dict[str, Any] = field(default_factory=dict)
     severity_predict: dict[str, Any] = field(default_factory=dict)
-    max_age_days: Any = None  # one limit, or a table of them by series
     after: Sequence[str] = field(default=(), repr=False)
     after_timeout_seconds: Annotated[int, Option("How long `after` may take.", "N", 1, 86_400)] = 600
+    compare_with: CompareWith = None
     keep_runs: Annotated[int | None, Option("How many runs to keep.", "N", 1, 100_000)] = None
 
     def for_forecast(self, **changes: Any) -> ForecastOptions:
@@ -57,6 +61,7 @@ class RunOptions(Options):
     force: Annotated[bool, Option("Make a new run even if nothing has changed.")] = False
     accept_shrunk: Annotated[bool, Option("A feed that has lost data is right as it is now.")] = False
     as_of: Annotated[DateInput | None, Option("Replay the run of this past day.", "DATE")] = None
+    compare_with: CompareWith = None
     verbose: Annotated[bool, Option("Have the command speak even when there is no terminal.")] = False
     announce: AnnounceHook = None
 

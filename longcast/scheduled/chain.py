@@ -51,7 +51,7 @@ Announce = Callable[[str], object]
 class Prepared:
     counts: list[Path] = field(default_factory=list)
     settings: dict[str, Any] = field(default_factory=dict)  # any of delay, risk, severity and simulated
-    cautions: list[str] = field(default_factory=list)
+    banners: list[str] = field(default_factory=list)
     problems: list[str] = field(default_factory=list)
     cohort_folder: Path | None = None
 
@@ -187,7 +187,7 @@ class Chain:
 
     def _collect(self, step: str, made: StepResult, prepared: Prepared) -> None:
         folder = self.folder / step
-        prepared.cautions += made.cautions
+        prepared.banners += made.banners
         prepared.problems += made.problems
         if made.simulated:
             prepared.settings["simulated"] = True
@@ -232,6 +232,6 @@ def with_earlier_steps(options: Chosen, functions: steps.Functions) -> Chosen:
         if (delay := loaded.pop("delay", None)) and isinstance(options, ForecastOptions):
             loaded["delay"] = read_delay(delay)
         counts = (*map(pd.read_parquet, prepared.counts), *as_tuple(options.counts))
-    for text in (*prepared.problems, *prepared.cautions):
+    for text in (*prepared.problems, *prepared.banners):
         warnings.warn(text, stacklevel=1)
     return replace(options, counts=counts, **loaded)

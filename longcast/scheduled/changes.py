@@ -1,86 +1,57 @@
-"""Why this forecast differs from the last run's.
+"""Why this forecast differs from an earlier run's.
 
-The last forecast is made again from the counts that it had, and once more from those same periods as they
-stand today. The gap between the two is the revisions' doing, and the rest of the way is the new data's.
+That forecast is made again from the rows that it had, and once more from those same rows as they stand today.
+The gap between the two is the revisions' doing, and the rest of the way is the new data's.
 """
 
 import json
-from collections.abc import Iterator
-from dataclasses import dataclass, fields, replace
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from datetime import date
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from longcast._core import calendar
-from longcast._core.counts import Archive, Counts
+from longcast._core.counts import ALL, Archive
+from longcast._core.counts.source_rows import with_earlier_runs
 from longcast._core.errors import InputError
+from longcast._core.options import as_tuple
 from longcast._forecasting.forecast import Forecast, run_model
 from longcast._forecasting.issued import Issued
+from longcast.options.common import specs
 from longcast.options.modelling import ModellingOptions
 from longcast.pipeline.run import ForecastRun
-from longcast.reports.forecast.changes import Bridge, Changes, SeriesChange
-from longcast.scheduled.feeds import watched
-from longcast.scheduled.stored import StoredRun, aligned, content_of
+from longcast.reports.forecast.changes import Changes, SeriesChange
+from longcast.scheduled.revisions import Revisions, aligned
+from longcast.scheduled.stored import StoredRun, content_of, read_forecast_table
 
-REVISION_COLUMNS = ["series", "location", "date", "was", "now"]
-# Settings that leave the numbers alone, and paths, which differ whenever a job has moved.
-UNTOLD = ("counts", "out", "config", "label", "jobs", "scheduler", "simulated", "risk", "delay")
-
-
-@dataclass(frozen=True)
-class _Settled(Archive):
-    """An archive that gives the same counts on any day."""
-
-    counts: Counts | None = None
-
-    def at(self, as_of: date | None = None) -> Counts:
-        assert self.counts
-        return self.counts
+# They leave the numbers alone.
+UNTOLD = ("out", "label", "jobs", "scheduler", "simulated")
 
 
-def changes_since(last: StoredRun, then: Counts, current: ForecastRun, record: dict[str, Any]) -> Changes:
-    """`then` is the last run's counts, and `record` this run's run.json."""
-    now, issued = current.panel.counts, last.schedule.forecast
-    shared = {name: aligned(now, now.series[name], then) for name in then.series if name in now.series}
-    today = {name: np.where(np.isnan(then.series[name]), np.nan, values) for name, values in shared.items()}
-    names = [name for name in watched(current.task) if name in today]
-    parts = [_revisions(name, then, today[name]) for name in names]
-    revisions = pd.concat(parts, ignore_index=True) if parts else pd.DataFrame(columns=REVISION_COLUMNS)
-    revised = then
-    if any(_differs(then.series[name], values).any() for name, values in today.items()):
-        growth, spread = (np.nan_to_num(aligned(now, grid, then)) for grid in (now.growth, now.growth_spread))
-        revised = replace(then, series=today, growth=growth, growth_spread=spread)
-    settings = list(_changed_settings(last.record["settings"], record["settings"]))
-    other_causes = list(_other_causes(last, current, record))
+def changes_since(
+    revisions: Revisions, current: ForecastRun, record: dict[str, Any], releases: Mapping[date, pd.DataFrame]
+) -> Changes:
+    """Compare this run, whose run.json is `record`, with the one that `revisions` starts from."""
+    last, then, now, table = revisions.run, revisions.then, revisions.now, revisions.table()
     return Changes(
-        issued,
-        [_series_change(name, then, now, revisions[revisions["series"] == name]) for name in names],
-        revisions,
-        sorted(set(now.locations) - set(then.locations)),
-        sorted(set(then.locations) - set(now.locations)),
-        settings,
-        other_causes,
-        _bridge(current, issued, then, revised, only_counts=not (settings or other_causes)),
+        last=last.schedule.forecast,
+        series=[_series_change(name, revisions, table[table["series"] == name]) for name in revisions.today],
+        revisions=table,
+        new_locations=sorted(set(now.locations) - set(then.locations)),
+        lost_locations=sorted(set(then.locations) - set(now.locations)),
+        settings=list(_changed_settings(last.record["settings"], record["settings"])),
+        other_causes=list(_other_causes(last, current, record)),
+        steps=_steps(revisions, current, releases, len(table) > 0) if current.kind.is_count else None,
     )
 
 
-def _differs(was: np.ndarray, now: np.ndarray) -> np.ndarray:
-    return np.isfinite(was) & ~np.isclose(was, now, rtol=1e-9, atol=0)
-
-
-def _revisions(name: str, then: Counts, today: np.ndarray) -> pd.DataFrame:
-    places, periods = cells = np.nonzero(_differs(then.series[name], today))
-    dates = calendar.table_dates(then.periods)[periods].astype("datetime64[ns]")
-    columns = [name, np.array(then.locations)[places], dates, then.series[name][cells], today[cells]]
-    return pd.DataFrame(dict(zip(REVISION_COLUMNS, columns, strict=True)))
-
-
-def _series_change(name: str, then: Counts, now: Counts, revisions: pd.DataFrame) -> SeriesChange:
-    arrived = np.isfinite(now.series[name]) & np.isnan(aligned(then, then.series[name], now))
+def _series_change(name: str, revisions: Revisions, table: pd.DataFrame) -> SeriesChange:
+    then, now = revisions.then, revisions.now
+    arrived = np.isfinite(now.series[name]) & np.isnan(aligned(then, name, now))
     new = now.periods[arrived[np.isin(now.locations, then.locations)].any(axis=0)]
-    rows = revisions[revisions["location"].isin(now.locations)]
+    rows = table[table["location"].isin(now.locations)]
     gone, altered = rows[rows["now"].isna()], rows.dropna()
     withdrawn, revised = (
         pd.PeriodIndex(some["date"], freq=then.periods.freq).unique().sort_values()
@@ -90,54 +61,72 @@ def _series_change(name: str, then: Counts, now: Counts, revisions: pd.DataFrame
 
 
 def _changed_settings(before: dict[str, Any], after: dict[str, Any]) -> Iterator[str]:
-    keys = [key.name for key in fields(ModellingOptions) if key.name not in UNTOLD]
+    def plain(value: object) -> str:
+        return json.dumps(as_tuple(value), default=str)
+
+    # Paths differ whenever a job has moved.
+    keys = [name for name, spec in specs(ModellingOptions).items() if spec.option.metavar != "FILE"]
     for key in (*keys, "cohort"):
-        if key in before and json.dumps(before[key], default=str) != json.dumps(after[key], default=str):
+        if key not in UNTOLD and key in before and plain(before[key]) != plain(after[key]):
             yield key
 
 
 def _other_causes(last: StoredRun, current: ForecastRun, after: dict[str, Any]) -> Iterator[str]:
-    before = last.record
+    before, model = last.record, current.primary_model.name
     if before["versions"] != after["versions"]:
         yield "updated software"
-    if last.schedule.forecast.model != current.primary_model.name and before["settings"]["model"] == list(
+    if last.schedule.forecast.model != model and before["settings"]["model"] == list(
         after["settings"]["model"]
     ):
-        yield f"showing the model {current.primary_model.name}"
-    if content_of(before, "delay") != content_of(after, "delay"):
-        yield "a refitted delay"
-    # More of an unchanged table's risks may have become available.
-    if content_of(before, "risk") or content_of(after, "risk"):
-        yield "the wearers’ latest risks"
+        yield f"showing the model {model}"
+    for key, cause in (("delay", "a refitted delay"), ("risk", "the wearers’ latest risks")):
+        if content_of(before, key) != content_of(after, key):
+            yield cause
 
 
-def _remade(current: ForecastRun, issued: Issued, counts: Counts) -> Forecast:
-    archive = replace(_Settled(**vars(current.task.archive)), locations=counts.locations, counts=counts)
-    task = replace(current.task, archive=archive, horizon=len(issued.periods))
-    panel = task.panel(issued.periods[0] - 1, current.panel.as_of or current.today)
+def _remade(current: ForecastRun, issued: Issued, archive: Archive) -> Forecast:
+    # Today's delay is used on purpose, though it rests on later records.
+    delay = current.task.delay and replace(current.task.delay, data_through=None)
+    task = replace(current.task, archive=archive, horizon=len(issued.periods), delay=delay)
+    panel = task.panel(issued.periods[0] - 1, issued.as_of)
     return run_model(current.primary_model, panel, task.seed, current.options.workers)
 
 
-def _total(forecast: Forecast, periods: pd.PeriodIndex) -> float:
-    return float(np.median(forecast.summed[:, forecast.periods.isin(periods)].sum(axis=1)))
+def _totals(forecast: Forecast, periods: pd.PeriodIndex) -> pd.Series:
+    """Return the median total over these periods, by location and for all that were forecast."""
+    totals = forecast.paths @ forecast.periods.isin(periods).astype(np.float32)
+    medians = dict(zip(forecast.locations, np.median(totals, axis=1), strict=True))
+    return pd.Series(medians | {ALL: np.median(totals.sum(axis=0, dtype=float))}, dtype=float)
 
 
-def _bridge(
-    current: ForecastRun, issued: Issued, then: Counts, revised: Counts, only_counts: bool
-) -> Bridge | None:
-    """If `only_counts` have changed, the old ones would give the issued forecast again, which saves a fit."""
+def _issued_totals(last: StoredRun) -> pd.Series:
+    issued, rows = last.schedule.forecast, read_forecast_table(last.folder)
+    rows = rows.query("model_id == @issued.model and target == 'total' and horizon == horizon.max()")
+    return pd.Series(dict(zip(rows["location"], rows["median"], strict=True)) | {ALL: issued.total[2]})
+
+
+def _steps(
+    revisions: Revisions, current: ForecastRun, releases: Mapping[date, pd.DataFrame], is_revised: bool
+) -> pd.DataFrame | None:
+    """Return the median total after each cause of change, by location. None if it can't be made again."""
+    issued, now, then = revisions.run.schedule.forecast, current.primary_forecast, current.task.archive
     try:
-        before = _remade(current, issued, revised)
-        remade = before if only_counts or revised is then else _remade(current, issued, then)
+        if not then.has_releases:
+            then = with_earlier_runs(revisions.archive_then, releases, issued.as_of)
+        remade = _remade(current, issued, then)
+        revised = _remade(current, issued, revisions.archive_revised) if is_revised else remade
+        issued_totals = _issued_totals(revisions.run)
     except InputError:
         return None
-    if not (remade.locations and before.locations):
+    if not (remade.locations and revised.locations):
         return None
-    shared = issued.periods.intersection(current.primary_forecast.periods)
-    return Bridge(
-        issued.total[2] if only_counts and revised is not then else _total(remade, issued.periods),
-        _total(before, issued.periods),
-        shared,
-        _total(before, shared),
-        _total(current.primary_forecast, shared),
-    )
+    shared = issued.periods.intersection(now.periods)
+    news = _totals(now, shared).sub(_totals(revised, shared), fill_value=0)
+    totals = {
+        "last_run": issued_totals,
+        "remade": _totals(remade, issued.periods),
+        "revised": _totals(revised, issued.periods),
+        "informed": _totals(revised, issued.periods).add(news, fill_value=0),
+        "this_run": _totals(now, now.periods),
+    }
+    return pd.DataFrame(totals).fillna(0)

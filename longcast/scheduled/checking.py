@@ -8,14 +8,15 @@ from longcast.pipeline.load import cut_at_as_of, read_task
 from longcast.planning.inputs import read_planning_inputs
 from longcast.scheduled import after, chain, feeds, steps
 from longcast.scheduled.run_file import RunFile
-from longcast.scheduled.store import expected_locations, stored_runs
+from longcast.scheduled.store import sound_run, stored_runs
 
 
 def check(job: RunFile) -> tuple[list[str], list[str]]:
-    """Notes, and the problems that a run would report."""
+    """Return notes, and the problems that a run would report."""
     settings = job.settings
     runs = stored_runs(job.out)
     job.check_follows(next(reversed(runs), None))
+    job.compared_run(runs)
     if settings.after:
         after.check_program(settings, job.run_file)
     models = models_from(settings.model, settings.variants)
@@ -30,7 +31,8 @@ def check(job: RunFile) -> tuple[list[str], list[str]]:
     forecast = job.forecast_options(chain.Prepared())
     task = read_task(forecast, models)
     panel = cut_at_as_of(task, forecast)
-    read_planning_inputs(forecast, task, panel, expected_locations(runs, job.reading(job.inputs())))
+    sound = sound_run(runs, job.reading(job.inputs()))
+    read_planning_inputs(forecast, task, panel, sound.schedule.forecast.locations if sound else ())
     ages = feeds.ages_of(task, panel, feeds.prediction_dates(task, forecast), settings, job.place)
     fresh = [age.describe(job.day) for age in ages if age.fresh_through >= job.day]
     return [*panel.notices.notes, *fresh], [*feeds.stale(ages, job.day), *panel.notices.banners]

@@ -1,6 +1,5 @@
 """Whether the feeds are alive: how old each is, and whether it has lost what an earlier run had."""
 
-from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date, timedelta
@@ -11,25 +10,23 @@ import numpy as np
 import pandas as pd
 
 from longcast._core import calendar
-from longcast._core.counts import CASES, Counts
+from longcast._core.counts import CASES, Archive, Counts
 from longcast._core.errors import InputError, counted, listing, suggestion
 from longcast._core.severity import SEVERITY
 from longcast._core.tables import TableReader
 from longcast._core.tables.schema import header_key
-from longcast._forecasting.inputs.anomalies import SMALLEST_LEVEL
 from longcast._forecasting.inputs.task import Panel, Task
 from longcast.options.forecast import ForecastOptions
+from longcast.options.hub import USUAL_MAX_AGE_DAYS
 from longcast.options.scheduled import ScheduleOptions
 from longcast.pipeline.run import ForecastRun
 from longcast.planning.plan import Plan
-from longcast.scheduled.stored import StoredRun, aligned, content_of
+from longcast.scheduled.revisions import Revisions
+from longcast.scheduled.stored import StoredRun, content_of
 
-# The next period's end, and two weeks for its count to arrive.
-USUAL_LIMIT = {"month": 45, "week": 21}
 PREDICTIONS_LIMIT = 90
-MAX_LIMIT = 36_500
 COMPARED_PERIODS = 12
-MAX_FALL = 0.2
+MAX_FALL, MIN_LOSS = 0.2, 20  # a revision past both is a loss
 
 
 @dataclass(frozen=True)
@@ -61,42 +58,18 @@ def stale(ages: Sequence[Age], day: date) -> list[str]:
     ]
 
 
-def check_limits(limits: object, place: str) -> None:
-    by_name = limits if isinstance(limits, dict) else {} if limits is None else {"": limits}
-    for name, limit in by_name.items():
-        if type(limit) is not int or not 0 <= limit <= MAX_LIMIT:
+def _check_limit_names(settings: ScheduleOptions, series: Sequence[str], place: str) -> None:
+    known = [*series, "risk", "severity"]
+    for name in settings.max_age_days if isinstance(settings.max_age_days, dict) else ():
+        if header_key(name) not in map(header_key, known):
             raise InputError(
-                f"{place}: max_age_days{f'.{name}' if name else ''} must be a whole number of days, from 0 to "
-                f"{MAX_LIMIT:,}. Give one number, or one for each series: {{ covid_cases = 21 }}."
-            )
-
-
-def _limits(settings: ScheduleOptions, series: Sequence[str], place: str) -> dict[str, int]:
-    limits = dict.fromkeys(series, USUAL_LIMIT[settings.period])
-    limits |= dict.fromkeys(["risk", "severity"], PREDICTIONS_LIMIT)
-    if not isinstance(settings.max_age_days, dict):
-        return limits if settings.max_age_days is None else dict.fromkeys(limits, settings.max_age_days)
-    spelt = {header_key(name): name for name in limits}
-    for name, limit in settings.max_age_days.items():
-        if header_key(name) not in spelt:
-            raise InputError(
-                f"{place}: max_age_days names '{name}', which this run does not use.{suggestion(name, limits)} "
+                f"{place}: max_age_days names '{name}', which this run does not use.{suggestion(name, known)} "
                 f"It uses {listing(series)}."
             )
-        limits[spelt[header_key(name)]] = limit
-    return limits
-
-
-def watched(task: Task) -> list[str]:
-    """The series in use, less the strata, which come and go with their own series."""
-    archive = task.archive
-    return [
-        name for name in archive.series if name in (archive.target, archive.driver) or name.count(".") < 2
-    ]
 
 
 def prediction_dates(task: Task, settings: ForecastOptions) -> dict[str, np.ndarray]:
-    """When each per-person prediction became available."""
+    """Return when each per-person prediction became available."""
     tables = {"risk": task.risk.rows} if task.risk else {}
     if settings.severity is not None:
         tables["severity"] = TableReader(settings.severity, SEVERITY, settings.parsing).read()
@@ -106,45 +79,28 @@ def prediction_dates(task: Task, settings: ForecastOptions) -> dict[str, np.ndar
 def ages_of(
     task: Task, panel: Panel, predictions: Mapping[str, np.ndarray], settings: ScheduleOptions, place: str
 ) -> list[Age]:
-    limits, ages = _limits(settings, watched(task), place), []
-    for name in watched(task):
-        reaches = _reaches(task, panel, name)
-        newest = max(reaches, default=None)
-        ages.append(Age(name, newest, limits[name]))
+    """Return each series' age, that of locations which lag behind it, and that of the predictions."""
+    _check_limit_names(settings, task.archive.watched, place)
+    ages, locations = [], np.array(panel.counts.locations)
+    for name in task.archive.watched:
+        reach, limit = panel.counts.reach[name], settings.max_age(name, USUAL_MAX_AGE_DAYS[settings.period])
+        *lagging, newest = np.unique(reach[~np.isnat(reach)]).tolist() or [None]
+        ages.append(Age(name, newest, limit))
         # The forecast itself calls out a location whose target stops.
         if name != task.archive.target:
-            ages += [Age(name, day, limits[name], at) for day, at in reaches.items() if day != newest][:3]
+            ages += [Age(name, day, limit, locations[reach == day].tolist()) for day in lagging[:3]]
     for name, days in predictions.items():
         known = days[days <= np.datetime64(panel.as_of or date.today())]
-        ages.append(Age(name, known.max().item() if len(known) else None, limits[name]))
+        ages.append(
+            Age(name, known.max().item() if len(known) else None, settings.max_age(name, PREDICTIONS_LIMIT))
+        )
     return ages
-
-
-def _last_known(values: np.ndarray) -> np.ndarray:
-    return values.shape[1] - 1 - np.isfinite(values)[:, ::-1].argmax(axis=1)
-
-
-def _reaches(task: Task, panel: Panel, name: str) -> dict[date, list[str]]:
-    """The locations, by the last day of their rows. Zeros that count as unreported don't carry them further."""
-    counts = panel.counts
-    if name not in counts.through:
-        return {}
-    known = np.isfinite(counts.series[name])
-    reach = calendar.last_days(counts.periods + 1)[_last_known(counts.series[name])]
-    for feed in (feed for feed in task.archive.feeds if feed.series == name):
-        grid = feed.reported(panel.as_of or date.today())
-        grid[feed.unreported_zeros(grid)] = np.nan
-        reach = np.minimum(reach, feed.ends[_last_known(grid)])
-    places = defaultdict(list)
-    for at in np.flatnonzero(known.any(axis=1)):
-        places[reach[at].item()].append(counts.locations[at])
-    return dict(sorted(places.items())) or {counts.through[name]: []}
 
 
 def holds_through(
     current: ForecastRun, plan: Plan, ages: Sequence[Age], predictions: Mapping[str, np.ndarray], day: date
 ) -> date:
-    """The eve of the first day on which the same inputs would give another report.
+    """Return the eve of the first day on which the same inputs would give another report.
 
     That is when a feed goes stale, a period ends, or a row that is dated ahead becomes usable.
     """
@@ -159,25 +115,25 @@ def holds_through(
         # They start from whichever period's beginning is nearest to today.
         turns.append(ends - int(calendar.period_days(settings.period) // 2))
     for feed in task.archive.feeds:
-        # A running week is estimated only until it should have ended.
-        running = feed.ends[-1:] + 7 if feed.steps.freqstr.startswith("W") else feed.ends[:0]
-        turns += [feed.ends, running, np.array(feed.releases(date.max), "datetime64[D]")]
+        turns += [feed.ends, np.array(feed.releases(date.max), "datetime64[D]")]
     days = np.concatenate(turns)
     first: date = days[days > np.datetime64(day)].min().item()
     return first - timedelta(1)
 
 
-def losses(current: ForecastRun, then: Counts, since: date) -> list[str]:
-    """What the feeds held in an earlier run, and lack now."""
-    now = current.panel.counts
-    gone = sorted(set(then.locations) - set(now.locations))
+def losses(revisions: Revisions, archive: Archive) -> list[str]:
+    """Say what the feeds held in an earlier run, and lack now."""
+    then, schedule = revisions.then, revisions.run.schedule
+    gone, since = sorted(set(then.locations) - set(revisions.now.locations)), schedule.forecast.as_of
     # A forecast can go without either of these columns, so nothing else would say that one has gone.
-    columns = sorted({CASES, current.options.target} & then.series.keys() - now.series.keys())
+    columns = [
+        name
+        for name in (CASES, schedule.forecast.target)
+        if name in schedule.series and name not in archive.series
+    ]
     found = [f"the counts no longer have {listing([*columns, *gone], 5)}"] if gone or columns else []
-    for name in watched(current.task):
-        if name in then.series:
-            after = aligned(now, now.series[name], then)
-            found += _series_losses(name, then, after, np.isin(then.locations, gone))
+    for name, after in revisions.today.items():
+        found += _series_losses(name, then, after, np.isin(then.locations, gone))
     return [
         f"A feed has shrunk since the run of {calendar.day_label(since)}: {text}. A fall in this forecast "
         "may be the feed’s doing."
@@ -200,7 +156,7 @@ def _series_losses(name: str, then: Counts, after: np.ndarray, gone: np.ndarray)
         span = calendar.span_label(periods[0], periods[-1])
         yield f"{name}{where(lost.any(axis=1))} lacks values that it had {span}"
     was, stands = (np.where(recent & ~lost, values, 0).sum(axis=1) for values in (before, after))
-    if (fallen := (stands < (1 - MAX_FALL) * was) & (was - stands >= SMALLEST_LEVEL)).any():
+    if (fallen := (stands < (1 - MAX_FALL) * was) & (was - stands >= MIN_LOSS)).any():
         fall = 1 - stands[fallen].sum() / was[fallen].sum()
         yield f"recent values of {name}{where(fallen)} are {fall:.0%} lower than they were reported then"
 
@@ -217,7 +173,7 @@ def stale_lists(
         if table is None or not table[f"{figure}_today"].any():
             continue
         since = _given_since(record, runs, figure, name)
-        if since and (day - since).days > USUAL_LIMIT["month"]:
+        if since and (day - since).days > USUAL_MAX_AGE_DAYS["month"]:
             yield (
                 f"The {what} has not been updated since the run of {calendar.day_label(since)}, and this report "
                 "takes it for today’s. Bring it up to date."

@@ -1,57 +1,38 @@
 """One new run: the forecast, what is known from earlier runs, and the folder."""
 
-import json
 import os
 import shutil
-from collections.abc import Callable, Sequence
-from contextlib import suppress
-from dataclasses import asdict, dataclass, field
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import asdict
+from datetime import date
 from pathlib import Path
 from typing import Any, Protocol
 
-from longcast._core.counts import Counts
-from longcast._core.errors import InputError
+import pandas as pd
+
+from longcast._core.counts.source_rows import source_rows
 from longcast._core.notices import Level, Notices
 from longcast._forecasting.issued import Issued
+from longcast.hubverse.submit.files import Submission
 from longcast.options.forecast import ForecastOptions
 from longcast.output.folder import write_csv, write_json
 from longcast.output.run_record import files_under
 from longcast.pipeline.run import ForecastRun
 from longcast.planning.plan import Plan
-from longcast.reports.forecast.changes import changes_section, no_comparison
+from longcast.reports.forecast.changes import change_in_brief, changes_section, no_comparison
 from longcast.reports.forecast.changes_issued import issued_section
 from longcast.reports.page import Section
 from longcast.scheduled import feeds, outcomes
 from longcast.scheduled.chain import Prepared
 from longcast.scheduled.changes import changes_since
 from longcast.scheduled.inputs import Inputs
+from longcast.scheduled.revisions import Revisions, earlier_releases
 from longcast.scheduled.run_file import RunFile
-from longcast.scheduled.store import RunFolders, expected_locations
-from longcast.scheduled.stored import Schedule, StoredRun, write_for_later
+from longcast.scheduled.store import RunFolders, sound_run
+from longcast.scheduled.stored import FORMAT_VERSION, ROWS, Schedule, StoredRun
 
-# The cohort's files that hold no person's row.
-COHORT_FILES = ("report.html", "counts.csv", "delay.json", "exclusions.csv")
-
-
-@dataclass
-class _Past:
-    """Earlier runs, as far as they can be read. A damaged one must not stop every later run."""
-
-    runs: Sequence[StoredRun]
-    _counts: dict[Path, Counts | None] = field(default_factory=dict)
-
-    def counts(self, run: StoredRun) -> Counts | None:
-        if run.folder not in self._counts:
-            self._counts[run.folder] = None
-            with suppress(InputError):
-                self._counts[run.folder] = run.counts()
-        return self._counts[run.folder]
-
-    def issued(self) -> list[Issued]:
-        for run in reversed(self.runs):
-            with suppress(InputError):
-                return run.issued()
-        return []
+# The cohort's files that may be published, and those with small counts.
+COHORT_FILES, UNMASKED_COHORT_FILES = ("report.html", "delay.json"), ("counts.csv", "exclusions.csv")
 
 
 class MadeForecast(Protocol):
@@ -60,6 +41,8 @@ class MadeForecast(Protocol):
     run: ForecastRun
     plan: Plan
     notices: Notices
+    hub_submission: Submission | None
+    change: Section | None
     sections: Sequence[Section]
 
     @property
@@ -68,93 +51,111 @@ class MadeForecast(Protocol):
     def write_files(self, folder: Path) -> None: ...
 
 
-Forecaster = Callable[[ForecastOptions, Sequence[str]], MadeForecast]
+Forecaster = Callable[[ForecastOptions, Sequence[str], Mapping[date, pd.DataFrame]], MadeForecast]
 
 
 def make_run(
     job: RunFile, store: RunFolders, inputs: Inputs, prepared: Prepared, accept: bool, forecast: Forecaster
 ) -> StoredRun:
-    options, past, folder = job.forecast_options(prepared), _Past(store.runs), store.staging
-    expected = () if accept else expected_locations(store.runs, job.reading(inputs))
-    result = forecast(options, expected)
-    current, issued, earlier = result.run, outcomes.issued_now(result.run), past.issued()
+    """Forecast, set that beside the earlier runs, and publish the folder. `accept` takes shrunken feeds as right."""
+    options, reading, compared = (
+        job.forecast_options(prepared),
+        job.reading(inputs),
+        job.compared_run(store.runs),
+    )
+    sound = None if accept else sound_run(store.runs, reading)
+    releases = earlier_releases(store.runs, reading)
+    result = forecast(options, sound.schedule.forecast.locations if sound else (), releases)
+    current, archive = result.run, result.run.task.archive
+    issued = Issued.of(current.primary_forecast, archive.target, current.panel.as_of)
+
     predictions = feeds.prediction_dates(current.task, options)
     ages = feeds.ages_of(current.task, current.panel, predictions, job.settings, job.place)
-    losses = [] if accept else _losses(current, store.last_sound, past, job.reading(inputs))
-    own_problems = [*feeds.stale(ages, job.day), *losses, *prepared.problems]
+    revisions = Revisions.since(sound, archive, job.day) if sound else None
+    losses = feeds.losses(revisions, archive) if revisions else []
+    if losses and result.hub_submission:
+        result.hub_submission = None
+        result.notices.problem("Nothing was submitted to the hub, since a feed has shrunk.")
 
     record = result.record
     record |= {
+        "format_version": FORMAT_VERSION,
         "command": "run",
         "as_of": job.day,
         "inputs": inputs.listed(),
-        "ages": list(map(asdict, ages)),
     }
-    record["settings"] |= job.own_settings()
-    banners = [
-        *own_problems,
-        *prepared.cautions,
-        *feeds.stale_lists(current, result.plan, record, past.runs, job.day),
-    ]
-    record["warnings"] = [*banners, *record["warnings"]]
+    record |= {"settings": record["settings"] | job.own_settings(), "ages": list(map(asdict, ages))}
+    own = Notices().feed(*feeds.stale(ages, job.day), *losses).problem(*prepared.problems)
+    own.banner(*prepared.banners, *feeds.stale_lists(current, result.plan, record, store.runs, job.day))
+    result.notices[:0] = own
+    record["warnings"] = [*own.banners, *record["warnings"]]
 
-    folder.mkdir(parents=True)
-    sections = [_changes(current, record, past, folder), _outcomes(current, earlier, folder)]
-    problems = [*own_problems, *result.notices.problems, *result.notices.texts(Level.FEED)]
-    result.notices[:0] = Notices().banner(*banners)
-    result.sections = list(filter(None, sections))
+    folder, unmasked = store.stage(current.from_records)
+    if compared:
+        same = revisions if compared is sound else Revisions.since(compared, archive, job.day)
+        _add_changes(result, compared, same, issued, releases, folder, unmasked)
+    _add_outcomes(result, store.runs, issued, folder, unmasked)
     inputs.check_still()
     result.write_files(folder)
-    write_for_later(folder, current.panel.counts, outcomes.remembered(earlier, issued))
+    write_csv(current.panel.counts.frame(), unmasked / "counts.csv")
+    source_rows(archive, job.day).to_parquet(unmasked / ROWS, index=False)
     if prepared.cohort_folder:
-        _copy_cohort(prepared.cohort_folder, folder / "cohort")
+        _copy(prepared.cohort_folder, COHORT_FILES, folder / "cohort")
+        _copy(prepared.cohort_folder, UNMASKED_COHORT_FILES, unmasked / "cohort")
+
     schedule = Schedule(
-        store.next_name(job.day),
-        store.newest.schedule.number + 1 if store.newest else 1,
-        os.path.relpath(job.run_file, job.out),
-        job.fingerprint(inputs, prepared),
-        job.reading(inputs),
-        feeds.holds_through(current, result.plan, ages, predictions, job.day),
-        issued,
-        list(current.panel.counts.series),
-        problems,
-        bool(losses),
-        [path.relative_to(folder).as_posix() for path in files_under(folder)],
+        name=store.next_name(job.day),
+        number=store.newest.schedule.number + 1 if store.newest else 1,
+        run_file=os.path.relpath(job.run_file, job.out),
+        fingerprint=job.fingerprint(inputs, prepared),
+        reading=reading,
+        holds_through=feeds.holds_through(current, result.plan, ages, predictions, job.day),
+        forecast=issued,
+        series=list(current.panel.counts.series),
+        problems=result.notices.texts(Level.PROBLEM, Level.FEED),
+        shrunk=bool(losses),
+        files=[path.relative_to(folder).as_posix() for path in files_under(folder)],
+        masked=current.from_records,
     )
-    written = json.loads((folder / "run.json").read_bytes())
-    write_json(written | {"schedule": asdict(schedule)}, folder / "run.json")
+    write_json(record | {"schedule": asdict(schedule)}, folder / "run.json")
     return store.publish(schedule.name)
 
 
-def _losses(current: ForecastRun, sound: StoredRun | None, past: _Past, reading: str) -> list[str]:
-    if not (sound and sound.schedule.reading == reading and (then := past.counts(sound))):
-        return []
-    if then.periods.freq != current.panel.counts.periods.freq:
-        return []
-    return feeds.losses(current, then, sound.schedule.forecast.as_of)
+def _add_changes(
+    result: MadeForecast,
+    last: StoredRun,
+    revisions: Revisions | None,
+    issued: Issued,
+    releases: Mapping[date, pd.DataFrame],
+    folder: Path,
+    unmasked: Path,
+) -> None:
+    if not last.schedule.forecast.is_comparable(issued):
+        result.change = no_comparison("That run forecast another series, or by another period.")
+    elif revisions is None:
+        result.change = no_comparison(f"The counts of the run {last.folder.name} can’t be read.")
+    else:
+        changes = changes_since(revisions, result.run, result.record, releases)
+        result.change = change_in_brief(changes, result.run)
+        result.sections = [changes_section(changes, result.run)]
+        write_csv(changes.revisions, unmasked / "revisions.csv")
+        if changes.steps is not None:
+            write_csv(changes.table(), folder / "changes.csv")
 
 
-def _changes(current: ForecastRun, record: dict[str, Any], past: _Past, folder: Path) -> Section | None:
-    if not past.runs:
-        return None
-    last = past.runs[-1]
-    if not outcomes.comparable(last.schedule.forecast, outcomes.issued_now(current)):
-        return no_comparison("The last run forecast another series, or by another period.")
-    if not (then := past.counts(last)):
-        return no_comparison(f"The last run’s counts, in {last.folder.name}, can’t be read.")
-    changes = changes_since(last, then, current, record)
-    write_csv(changes.revisions, folder / "revisions.csv")
-    return changes_section(changes, current)
+def _add_outcomes(
+    result: MadeForecast, runs: Sequence[StoredRun], issued: Issued, folder: Path, unmasked: Path
+) -> None:
+    earlier = next((run.issued for run in reversed(runs) if run.issued), [])
+    table = outcomes.outcome_table(earlier, issued, result.run)
+    write_csv(table[outcomes.COLUMNS], unmasked / "outcomes.csv")
+    write_json(list(map(vars, outcomes.remembered(earlier, issued))), folder / "issued.json")
+    if earlier and issued.target:
+        result.sections = [*result.sections, issued_section(table, result.run)]
 
 
-def _outcomes(current: ForecastRun, earlier: Sequence[Issued], folder: Path) -> Section | None:
-    table = outcomes.outcome_table(earlier, current)
-    write_csv(table, folder / "outcomes.csv")
-    return issued_section(table, current) if earlier and current.task.archive.target else None
-
-
-def _copy_cohort(source: Path, destination: Path) -> None:
-    destination.mkdir()
-    for name in COHORT_FILES:
+def _copy(source: Path, names: Sequence[str], destination: Path) -> None:
+    destination.mkdir(exist_ok=True)
+    for name in names:
         if (source / name).exists():
             shutil.copyfile(source / name, destination / name)

@@ -32,7 +32,7 @@ class StepResult:
     """What a step has to say. Its `notes` may name people or small counts, and stay in its own folder."""
 
     notes: list[str] = field(default_factory=list)
-    cautions: list[str] = field(default_factory=list)
+    banners: list[str] = field(default_factory=list)
     problems: list[str] = field(default_factory=list)
     simulated: bool = False
 

@@ -17,7 +17,7 @@ from longcast._core.errors import InputError
 from longcast.output.folder import check_writable, seal
 from longcast.output.manifest import MANIFEST, is_unedited, read_manifest, write_manifest
 from longcast.output.run_record import files_under
-from longcast.scheduled.stored import RUN_NAME, StoredRun
+from longcast.scheduled.stored import RUN_NAME, UNMASKED, StoredRun
 
 LATEST = "latest"
 WAIT_SECONDS = 3600
@@ -33,18 +33,17 @@ def _flush(path: Path) -> None:
         os.close(descriptor)
 
 
-def last_sound(runs: Sequence[StoredRun]) -> StoredRun | None:
-    """The run that feeds are held against. A feed that has shrunk stays called out until it recovers."""
-    return next((run for run in reversed(runs) if not run.schedule.shrunk), None)
+def sound_run(runs: Sequence[StoredRun], reading: str | None = None) -> StoredRun | None:
+    """Return the run that feeds are held against, so that one which has shrunk is called out until it recovers.
 
-
-def expected_locations(runs: Sequence[StoredRun], reading: str) -> Sequence[str]:
-    sound = last_sound(runs)
-    return sound.schedule.forecast.locations if sound and sound.schedule.reading == reading else ()
+    None if its counts were read another way, since they may then differ without any feed being at fault.
+    """
+    run = next((run for run in reversed(runs) if not run.schedule.shrunk), None)
+    return run if run and reading in (None, run.schedule.reading) else None
 
 
 def stored_runs(out: Path) -> list[StoredRun]:
-    """Oldest first."""
+    """Open the runs in a folder, oldest first."""
     found = filter(None, map(StoredRun.open, out.iterdir() if out.is_dir() else ()))
     return sorted(found, key=lambda run: (run.schedule.number, run.folder.name))
 
@@ -56,7 +55,7 @@ def check_out(out: Path) -> None:
 
 
 class RunFolders:
-    """Only to be had from `locked`."""
+    """The runs of one job, held under a lock: see `locked`."""
 
     def __init__(self, out: Path) -> None:
         self.out = out
@@ -66,7 +65,7 @@ class RunFolders:
     @classmethod
     @contextmanager
     def locked(cls, out: Path, announce: Callable[[str], object]) -> Iterator["RunFolders"]:
-        """The system frees the lock when its process dies, so a killed run blocks nobody."""
+        """Take the lock. The system frees the lock when its process dies, so a killed run blocks nobody."""
         try:
             out.mkdir(parents=True, exist_ok=True)
             lock = FileLock(out / LOCK)
@@ -95,19 +94,27 @@ class RunFolders:
     def newest(self) -> StoredRun | None:
         return self.runs[-1] if self.runs else None
 
-    @property
-    def last_sound(self) -> StoredRun | None:
-        return last_sound(self.runs)
-
     def next_name(self, day: date) -> str:
         names = filter(None, (RUN_NAME.fullmatch(path.name) for path in self.out.iterdir()))
         taken = [int(name[2] or 1) for name in names if name[1] == day.isoformat()]
         return f"{day}_{max(taken) + 1}" if taken else day.isoformat()
 
+    def stage(self, is_masked: bool) -> tuple[Path, Path]:
+        """Make the folder for a new run, and the one for its recorded counts. Unless `is_masked`, they are one."""
+        self.staging.mkdir(parents=True)
+        if is_masked:
+            self.staging.with_name(UNMASKED).mkdir(0o700)
+        return self.staging, self.staging.with_name(UNMASKED) if is_masked else self.staging
+
     def publish(self, name: str) -> StoredRun:
-        manifest = write_manifest(self.staging, seal(self.staging))
-        for path in (manifest, *filter(Path.is_dir, self.staging.rglob("*")), self.staging):
-            _flush(path)
+        if (unmasked := self.staging.with_name(UNMASKED)).exists():
+            _seal(unmasked, private=True)
+            (self.out / UNMASKED).mkdir(0o700, exist_ok=True)
+            shutil.rmtree(
+                self.out / UNMASKED / name, ignore_errors=True
+            )  # left by a kill, since no run has the name
+            unmasked.rename(self.out / UNMASKED / name)
+        _seal(self.staging)
         run = StoredRun.open(self.staging.rename(self.out / name))
         assert run, "a run reads what it has just written"
         _flush(self.out)
@@ -131,20 +138,33 @@ class RunFolders:
     def mark_delivered(self, run: StoredRun) -> None:
         (self.out / DELIVERED).write_bytes(_identity(run))
 
-    def keep_newest(self, count: int) -> Iterator[str]:
+    def keep_newest(self, count: int, compared: StoredRun | None) -> Iterator[str]:
         """Delete older runs, and say which could not be. One with an added or edited file stays."""
         for run in self.runs[:-count]:
-            names = {path.relative_to(run.folder).as_posix() for path in files_under(run.folder)}
-            written = read_manifest(run.folder)
-            is_ours = all(is_unedited(run.folder, name, written) for name in names - {MANIFEST, ".DS_Store"})
-            if run is self.last_sound or not is_ours:
+            folders = [folder for folder in dict.fromkeys([run.folder, run.unmasked]) if folder.exists()]
+            if run is sound_run(self.runs) or run is compared or not all(map(_is_untouched, folders)):
                 continue
             try:
-                # Renamed first, so that a kill leaves no half of a run under its date.
                 (self.out / STAGING).mkdir(exist_ok=True)
-                shutil.rmtree(run.folder.rename(self.out / STAGING / run.folder.name))
+                for folder in folders:
+                    # Renamed first, so that a kill leaves no half of a run under its date.
+                    shutil.rmtree(folder.rename(self.out / STAGING / "old"))
             except OSError as error:
                 yield f"The old run {run.folder} could not be deleted: {error.strerror}."
+
+
+def _seal(folder: Path, private: bool = False) -> None:
+    manifest = write_manifest(folder, seal(folder, private=private), private)
+    for path in (manifest, *filter(Path.is_dir, folder.rglob("*")), folder):
+        _flush(path)
+
+
+def _is_untouched(folder: Path) -> bool:
+    names, written = (
+        {path.relative_to(folder).as_posix() for path in files_under(folder)},
+        read_manifest(folder),
+    )
+    return all(is_unedited(folder, name, written) for name in names - {MANIFEST, ".DS_Store"})
 
 
 def _identity(run: StoredRun) -> bytes:

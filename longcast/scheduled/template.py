@@ -3,13 +3,14 @@
 import json
 from importlib.resources import files
 from string import Template
+from typing import Literal, get_args, get_origin
 
 from longcast.options.common import OptionSpec, specs
 from longcast.options.forecast import ForecastOptions
 from longcast.options.scheduled import ScheduleOptions
 
 # The first two would hold every run to one day.
-LEFT_OUT = {"origin", "as_of", "counts", "out", "config"}
+LEFT_OUT = {"origin", "as_of", "counts", "out", "config", "max_age_days"}
 EXAMPLES: dict[str, object] = {
     "DIR": "folder",
     "DATE": "2021-10-01",
@@ -18,8 +19,6 @@ EXAMPLES: dict[str, object] = {
     "delay": "delay.json",
     "share": 0.01,
     "label": "visits",
-    "week_dates": "end",
-    "date_order": "dmy",
     "decimal": "comma",
     "wave": "last-winter",
     "slots": 120,
@@ -38,7 +37,8 @@ def _option_line(spec: OptionSpec) -> str:
     value, metavar = spec.default, spec.option.metavar or ""
     if value in (None, ()):
         usual = f"{spec.name}.csv" if metavar == "FILE" else EXAMPLES.get(metavar, metavar)
-        example = EXAMPLES.get(spec.name, usual)
+        choices = get_args(spec.kinds[0]) if get_origin(spec.kinds[0]) is Literal else [usual]
+        example = EXAMPLES.get(spec.name, choices[0])
         value = [example] if spec.is_repeatable else example
     return f"# {f'{spec.name} = {toml_value(value)}':<34} # {spec.option.text}"
 

@@ -10,7 +10,7 @@ import pydantic
 
 from longcast._core.errors import InputError
 from longcast._core.validation import validated
-from longcast.hubverse.read_forecasts import MAX_CONFIG_BYTES
+from longcast.hubverse.layout import MAX_CONFIG_BYTES
 
 ADMIN, TASKS = Path("hub-config", "admin.json"), Path("hub-config", "tasks.json")
 OWN_COLUMN = "longcast_column"  # in the metadata of a target that Longcast defined

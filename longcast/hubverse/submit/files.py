@@ -13,7 +13,7 @@ from longcast._core.caller import option
 from longcast._core.errors import InputError
 from longcast._forecasting.evaluation.quantiles import LEVEL
 from longcast.hubverse.submit.config import ADMIN, TASKS
-from longcast.hubverse.submit.new import METADATA_SCHEMA
+from longcast.hubverse.submit.new import METADATA_SCHEMA, TARGET_DATA
 from longcast.output.folder import output_folder, write_csv, write_json
 from longcast.output.manifest import sha256_of
 
@@ -36,6 +36,10 @@ def check_empty(hub: Path) -> None:
         )
 
 
+def _hash_name(name: Path) -> Path:
+    return Path(".longcast", f"{name.stem}.sha256")
+
+
 @dataclass(frozen=True)
 class Submission:
     hub: Path
@@ -43,6 +47,7 @@ class Submission:
     table: pd.DataFrame
     has_text_ids: bool
     new_files: Mapping[Path, object]  # as JSON, which is YAML too
+    target_data: pd.DataFrame | None = None  # for a hub that Longcast started
 
     @property
     def path(self) -> Path:
@@ -55,10 +60,10 @@ class Submission:
     def _has_own_name(self) -> bool:
         return self.name.parent.name.startswith(f"{OWN_TEAM}-")
 
-    @property
-    def _hash_name(self) -> Path:
-        """Where the hash of the round's file is noted, which tells whether it has been edited since."""
-        return Path(".longcast", f"{self.name.stem}.sha256")
+    def _is_as_written(self, name: Path) -> bool | None:
+        """Say whether a file is as Longcast wrote it; None if no hash of it was noted."""
+        noted = self.hub / _hash_name(name)
+        return sha256_of(self.hub / name) == noted.read_text() if noted.exists() else None
 
     def may_write(self, replace: bool) -> bool:
         """Say whether the round's earlier file may go. Under a name that is not Longcast's, it may be another's."""
@@ -66,8 +71,7 @@ class Submission:
             return True
         if self._has_own_name:
             # Version 0.1 kept no hash.
-            noted = self.hub / self._hash_name
-            return not noted.exists() or all(sha256_of(path) == noted.read_text() for path in earlier)
+            return all(self._is_as_written(path.relative_to(self.hub)) is not False for path in earlier)
         with tempfile.TemporaryDirectory() as folder:
             self._write_table(Path(folder, self.name.name))
             return filecmp.cmp(Path(folder, self.name.name), earlier[-1], shallow=False)
@@ -80,9 +84,18 @@ class Submission:
                     write_json(content, folder / name)
             (folder / self.name).parent.mkdir(parents=True)
             self._write_table(folder / self.name)
-            if self._has_own_name:
-                (folder / self._hash_name).parent.mkdir()
-                (folder / self._hash_name).write_text(sha256_of(folder / self.name))
+            noted = [self.name] if self._has_own_name else []
+            if self.target_data is not None and (
+                self._is_as_written(TARGET_DATA)
+                if (self.hub / TARGET_DATA).exists()
+                else not any((self.hub / TARGET_DATA.parent).glob("*"))
+            ):
+                (folder / TARGET_DATA.parent).mkdir()
+                write_csv(self.target_data, folder / TARGET_DATA)
+                noted.append(TARGET_DATA)
+            for name in noted:
+                (folder / _hash_name(name)).parent.mkdir(exist_ok=True)
+                (folder / _hash_name(name)).write_text(sha256_of(folder / name))
         # The round in two formats would be read twice.
         for path in set(self._earlier()) - {self.path}:
             path.unlink()

@@ -1,20 +1,24 @@
 """The config of a hub that Longcast starts. It lists years of rounds, so that it never has to change."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from longcast._core import calendar
 from longcast._core.calendar import PERIODS_PER_YEAR
+from longcast._core.masking import is_small
 from longcast._forecasting.forecast import LEVELS
 from longcast.hubverse.submit.config import ADMIN, OWN_COLUMN, TASKS
-from longcast.options.forecast import ForecastOptions
 from longcast.options.modelling import MAX_HORIZON
+from longcast.pipeline.run import ForecastRun
+from longcast.planning.areas import Area
 
 SCHEMAS = "https://raw.githubusercontent.com/hubverse-org/schemas/main/v6.0.0"
 METADATA_SCHEMA = Path("hub-config", "model-metadata-schema.json")
+TARGET_DATA = Path("target-data", "time-series.csv")
 YEARS_BEFORE, YEARS_AFTER = 5, 15
 SAMPLES = 100
 DAYS_TO_SUBMIT = 90
@@ -24,9 +28,8 @@ def _optional(values: Sequence[object]) -> dict[str, object]:
     return {"required": None, "optional": list(values)}
 
 
-def _model_task(
-    target: str, options: ForecastOptions, origin: pd.Period, locations: Sequence[str]
-) -> dict[str, Any]:
+def _model_task(target: str, run: ForecastRun, locations: Sequence[str]) -> dict[str, Any]:
+    options, origin = run.options, run.panel.origin
     year, longest = PERIODS_PER_YEAR[options.period], MAX_HORIZON
     periods = pd.period_range(origin - YEARS_BEFORE * year, origin + YEARS_AFTER * year + longest)
     days, value = calendar.last_days(periods).astype(str).tolist(), {"type": "double", "minimum": 0}
@@ -51,9 +54,9 @@ def _model_task(
             {
                 "target_id": target,
                 "target_name": f"{options.noun[:60]} {span}",
-                "target_units": "count",
+                "target_units": str(run.kind),
                 "target_keys": {"target": target},
-                "target_type": "discrete",
+                "target_type": "discrete" if run.kind.is_count else "continuous",
                 "is_step_ahead": True,
                 "time_unit": options.period,
                 "additional_metadata": {OWN_COLUMN: options.target},
@@ -62,10 +65,10 @@ def _model_task(
     }
 
 
-def config_files(options: ForecastOptions, origin: pd.Period, locations: Sequence[str]) -> dict[Path, object]:
+def config_files(run: ForecastRun, locations: Sequence[str]) -> dict[Path, object]:
     admin = {
         "schema_version": f"{SCHEMAS}/admin-schema.json",
-        "name": f"Forecasts of {options.noun}",
+        "name": f"Forecasts of {run.noun}",
         "maintainer": "unnamed",
         "contact": {},
         "repository": {"host": "github", "owner": "unnamed", "name": "unnamed"},
@@ -76,7 +79,7 @@ def config_files(options: ForecastOptions, origin: pd.Period, locations: Sequenc
     only_round = {
         "round_id_from_variable": True,
         "round_id": "reference_date",
-        "model_tasks": [_model_task(target, options, origin, locations) for target in ("incident", "total")],
+        "model_tasks": [_model_task(target, run, locations) for target in run.primary_forecast.targets],
         "submissions_due": {"relative_to": "reference_date", "start": 0, "end": DAYS_TO_SUBMIT},
     }
     tasks = {
@@ -93,3 +96,16 @@ def config_files(options: ForecastOptions, origin: pd.Period, locations: Sequenc
         "required": list(names),
     }
     return {ADMIN: admin, METADATA_SCHEMA: metadata, TASKS: tasks}
+
+
+def target_data(run: ForecastRun, areas: Mapping[str, Area]) -> pd.DataFrame:
+    """Return each area's settled counts, as the hub's time series. Small counts from records are left out."""
+    counts = run.panel.counts if run.options.as_of else run.task.counts()
+    outcomes = run.task.outcomes(counts)
+    outcomes = np.where(is_small(outcomes) & run.from_records, np.nan, outcomes)
+    rows = {name: row for row, name in enumerate(counts.locations)}
+    whole = {name: area for name, area in areas.items() if rows.keys() >= set(area.members)}
+    sums = [outcomes[[rows[member] for member in area.members]].sum(axis=0) for area in whole.values()]
+    days = calendar.last_days(counts.periods).astype("datetime64[ns]")
+    keys = pd.MultiIndex.from_product([list(whole), days], names=["location", "target_end_date"])
+    return keys.to_frame(index=False).assign(target="incident", observation=np.ravel(sums)).dropna()

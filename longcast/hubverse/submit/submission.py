@@ -24,6 +24,7 @@ from longcast.hubverse.submit.days import DailyPaths
 from longcast.hubverse.submit.files import FORMATS, OWN_TEAM, Submission, check_empty
 from longcast.hubverse.submit.rows import offered_kinds, task_rows
 from longcast.options.forecast import ForecastOptions
+from longcast.options.hub import USUAL_MAX_AGE_DAYS
 from longcast.pipeline.run import ForecastRun
 from longcast.planning.areas import Area
 from longcast.planning.geography import Geography
@@ -32,7 +33,7 @@ LOCATION = "location"
 
 
 class _Withheld(Exception):
-    """A failed forecast rules out a valid submission. The rest of the run goes on."""
+    """A failed forecast or stale data rule out a sound submission. The rest of the run goes on."""
 
 
 def _model_id(run: ForecastRun) -> str:
@@ -48,15 +49,29 @@ def _model_id(run: ForecastRun) -> str:
     return given
 
 
-def _named_areas(geography: Geography, options: ForecastOptions) -> dict[str, Area]:
-    """What could be submitted, by name."""
-    areas = {area.name: area for area in geography.by_key.values() if area != geography.whole}
-    whole = options.hub_location or geography.whole.name
+def _check_fresh(run: ForecastRun) -> None:
+    name = run.task.archive.target or run.task.archive.driver or ""
+    age, limit = (
+        (run.now - run.data_through[name]).days,
+        run.options.max_age(name, USUAL_MAX_AGE_DAYS[run.options.period]),
+    )
+    if age > limit:
+        raise _Withheld(
+            f"the data are stale, since {name} is {age:,} days old and the limit is {limit:,}. Add newer "
+            f"counts, or raise {option('max_age_days')}"
+        )
+
+
+def _named_areas(geography: Geography, options: ForecastOptions, adds_up: bool) -> dict[str, Area]:
+    """Return what could be submitted, by name."""
+    areas = {area.name: area for area in geography.by_key.values() if area != geography.everywhere}
+    whole = options.hub_location or geography.everywhere.name
     if place_key(whole) in map(place_key, areas):
         raise InputError(
             f"{option('hub_location')}: '{whole}' is already a location or region. Leave the option out."
         )
-    return dict(sorted(areas.items())) | {whole: geography.whole}
+    areas = dict(sorted(areas.items())) | {whole: geography.everywhere}
+    return {name: area for name, area in areas.items() if adds_up or len(area.members) == 1}
 
 
 def _fixed_columns(task: ModelTask, taken: set[str], options: ForecastOptions) -> dict[str, object]:
@@ -195,14 +210,19 @@ def prepare_submission(run: ForecastRun, geography: Geography, notices: Notices)
     options = run.options
     if options.hub is None:
         return None
-    hub, areas, files = Path(options.hub), _named_areas(geography, options), {}
+    hub, areas, files = Path(options.hub), _named_areas(geography, options, run.kind.adds_over_locations), {}
     if (hub / TASKS).exists():
         admin, tasks = config.read_config(Admin, hub / ADMIN), config.read_config(Tasks, hub / TASKS)
     else:
         check_empty(hub)
-        files = new.config_files(options, run.panel.origin, list(areas))
+        files = new.config_files(run, list(areas))
         admin = config.parsed(Admin, files[ADMIN], hub / ADMIN)
         tasks = config.parsed(Tasks, files[TASKS], hub / TASKS)
+    if not (run.kind.is_count or rounds.is_own(tasks)):
+        raise InputError(
+            f"{option('hub')}: the target is a {run.kind}, and Longcast can't check that its unit is the "
+            "hub's. Forecast a count, or start a hub in an empty folder."
+        )
     dated_round = rounds.chosen_round(tasks, run)
     formats = [name for name in FORMATS if name in (dated_round.round.file_format or admin.file_format)]
     if not formats:
@@ -210,12 +230,14 @@ def prepare_submission(run: ForecastRun, geography: Geography, notices: Notices)
             f"{hub / ADMIN} allows none of the formats {listing(FORMATS)}. Correct its file_format."
         )
     try:
+        _check_fresh(run)
         model, table = _model_id(run), SubmissionBuilder(run, dated_round, areas, notices).table()
     except _Withheld as reason:
         notices.problem(f"Nothing was submitted to the hub: {reason}.")
         return None
     name = Path(admin.model_output_dir, model, f"{dated_round.name}-{model}.{formats[0]}")
-    submission = Submission(hub, name, table, tasks.has_text_ids, files)
+    outcomes = new.target_data(run, areas) if rounds.is_own(tasks) and run.task.archive.target else None
+    submission = Submission(hub, name, table, tasks.has_text_ids, files, outcomes)
     metadata = Path("model-metadata", f"{model}.yml")
     if not any((hub / metadata).with_suffix(suffix).exists() for suffix in (".yml", ".yaml")):
         if rounds.is_own(tasks):

@@ -1,4 +1,4 @@
-"""The forecast report's section on what changed since the last run."""
+"""The forecast report's section on what changed since an earlier run."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
@@ -7,16 +7,22 @@ import numpy as np
 import pandas as pd
 
 from longcast._core import calendar
+from longcast._core.counts import ALL
 from longcast._core.errors import listing
 from longcast._forecasting.issued import Issued
 from longcast.pipeline.run import ForecastRun
-from longcast.reports.forecast.summary import total_points
 from longcast.reports.formatting import capitalised, counted, fixed, percent, rounded, whole
 from longcast.reports.page import Block, Bullets, Folded, Section, Table
 from longcast.reports.series import short_label
 
-TITLE = "What changed since the last run"
-SHOWN_REVISIONS = 12
+SHOWN_REVISIONS, SHOWN_LOCATIONS = 12, 30
+# The columns of changes.csv, and their headers in the report.
+CAUSES = {
+    "other_inputs": "Other inputs",
+    "revised_data": "Revised data",
+    "new_data": "New data",
+    "other_periods": "Later periods",
+}
 
 
 @dataclass(frozen=True)
@@ -29,18 +35,7 @@ class SeriesChange:
     now: float  # and today
 
 
-@dataclass(frozen=True)
-class Bridge:
-    """Median totals, from the last forecast's periods to this one's."""
-
-    remade: float  # the last run's counts, with today's settings, delay and risks
-    revised: float  # the same periods' counts as they stand today
-    shared: pd.PeriodIndex  # the periods that both forecasts cover
-    shared_before: float  # their total without the new data
-    shared_now: float
-
-
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Changes:
     last: Issued
     series: Sequence[SeriesChange]
@@ -49,25 +44,58 @@ class Changes:
     lost_locations: Sequence[str]
     settings: Sequence[str]  # the keys whose values differ
     other_causes: Sequence[str]  # in words: what else has changed, beside the counts
-    bridge: Bridge | None  # None if the last forecast can't be made again
+    # By location and for `all`, the median total: of the `last_run`; `remade` with today's settings; `revised` to
+    # today's values of the same rows; `informed` by the new data; and of `this_run`, whose periods may differ.
+    steps: pd.DataFrame | None
+
+    def table(self) -> pd.DataFrame:
+        """Return changes.csv: each location's last total, the effect of each cause, and its total now."""
+        assert self.steps is not None
+        effects = self.steps.diff(axis=1).iloc[:, 1:].set_axis(list(CAUSES), axis=1)
+        table = pd.concat([self.steps["last_run"], effects, self.steps["this_run"]], axis=1)
+        return table.round(3).rename_axis("location").reset_index()
 
 
 def no_comparison(reason: str) -> Section:
-    return Section(TITLE, [f"{reason} So the two can’t be compared."])
+    return Section("This forecast can’t be compared with the last", [reason])
+
+
+def change_in_brief(changes: Changes, run: ForecastRun) -> Section:
+    """Say for page one how the forecast has moved, and mainly why."""
+    since = f"since {calendar.day_label(changes.last.as_of)}"
+    if _is_unchanged(changes, run):
+        return Section(f"The forecast has not changed {since}", [])
+    if not (effects := _effects(changes, run)):
+        return Section(f"What changed {since}", [_opening(changes, run)])
+    change, (cause, effect) = sum(effects.values()), max(effects.items(), key=lambda item: abs(item[1]))
+    finding = f"{'up' if change > 0 else 'down'} by {whole(abs(change))}" if change else "about the same"
+    why = (
+        f" The largest cause is {cause.partition(' (')[0][:1].lower()}{cause.partition(' (')[0][1:]} "
+        f"({_signed(effect)})."
+    )
+    places = changes.table().set_index("location").drop(ALL)
+    moves = (places["this_run"] - places["last_run"]).round()
+    where = f" {moves.abs().idxmax()} moved most." if len(moves) > 1 and moves.any() else ""
+    return Section(
+        f"The forecast is {finding} {since}", [_opening(changes, run) + (why + where if effect else "")]
+    )
 
 
 def changes_section(changes: Changes, run: ForecastRun) -> Section:
     blocks: list[Block] = [_opening(changes, run)]
-    if changes.bridge and (table := _bridge_table(changes, changes.bridge, run)):
-        blocks.append(table)
+    if effects := _effects(changes, run):
+        blocks.append(_bridge_table(changes, effects, run))
+        if len(places := changes.table().query("location != @ALL")) > 1:
+            blocks.append(_location_table(places))
     blocks.append(Bullets(list(_data_sentences(changes, run))))
-    if len(changes.revisions):
+    # A revision of counts from records is itself a small count.
+    if len(changes.revisions) and not run.from_records:
         blocks.append(_revisions(changes.revisions, run))
-    return Section(TITLE, blocks)
+    return Section(f"What changed since the run of {calendar.day_label(changes.last.as_of)}", blocks)
 
 
 def _as_shown(value: float, points: np.ndarray | list[float]) -> int:
-    """Rounded as the headline with these points is, so that the table starts and ends on the two headlines."""
+    """Round as the headline with these points is, so that the table starts and ends on the two headlines."""
     return int(rounded(value, points[-1] - points[0]).replace(",", ""))
 
 
@@ -79,44 +107,71 @@ def _signed(change: float) -> str:
     return f"{'+' if change > 0 else '−' if change < 0 else ''}{whole(abs(change))}"
 
 
-def _opening(changes: Changes, run: ForecastRun) -> str:
-    last, bridge, now = changes.last, changes.bridge, total_points(run.primary_forecast.summed)
-    then = (
-        f"The run of {calendar.day_label(last.as_of)} expected about {_as_shown(last.total[2], last.total):,} "
-        f"{run.noun} {_span(last.periods)}."
+def _is_unchanged(changes: Changes, run: ForecastRun) -> bool:
+    now = Issued.of(run.primary_forecast)
+    return changes.last.periods.equals(now.periods) and np.allclose(
+        changes.last.points, now.points, rtol=1e-9
     )
-    if last.periods.equals(run.primary_forecast.periods) and np.allclose(last.total, now, rtol=1e-9):
+
+
+def _opening(changes: Changes, run: ForecastRun) -> str:
+    last = changes.last
+    expected = f"expected about {_as_shown(last.total[2], last.total):,}" if run.kind.is_count else "forecast"
+    then = f"The run of {calendar.day_label(last.as_of)} {expected} {run.noun} {_span(last.periods)}."
+    if _is_unchanged(changes, run):
         return f"{then} That forecast has not changed."
-    if bridge is None:
-        return f"{then} It can’t be made again from today’s inputs, so the change is not split by cause."
-    if not len(bridge.shared):
+    if not len(last.periods.intersection(run.primary_forecast.periods)):
         return f"{then} This forecast covers none of that time."
-    return f"{then} The table leads from there to this report’s figure."
+    if changes.steps is None and run.kind.is_count:
+        return f"{then} It can’t be made again from today’s inputs, so the change is not split by cause."
+    return then
 
 
-def _bridge_table(changes: Changes, bridge: Bridge, run: ForecastRun) -> Table | None:
-    last, periods, now = changes.last, run.primary_forecast.periods, total_points(run.primary_forecast.summed)
-    moved = not last.periods.equals(periods)
-    if not len(bridge.shared) or (not moved and np.allclose(last.total, now, rtol=1e-9)):
-        return None
-    start, end = _as_shown(last.total[2], last.total), _as_shown(now[2], now)
-    # Each step is the gap between two rounded totals, so the column adds up.
-    remade, revised = (_as_shown(total, last.total) for total in (bridge.remade, bridge.revised))
-    news = bridge.revised + bridge.shared_now - bridge.shared_before
-    informed = _as_shown(news, last.total) if moved else end
-    rows = [[f"Last run, {_span(last.periods)}", whole(start)]]
-    if remade != start:
-        rows.append([_other_causes(changes), _signed(remade - start)])
-    rows += [["Revised data", _signed(revised - remade)], ["New data", _signed(informed - revised)]]
-    if moved:
-        rows.append([_window(last.periods, periods), _signed(end - informed)])
-    rows.append([f"This run, {_span(periods)}", whole(end)])
+def _effects(changes: Changes, run: ForecastRun) -> dict[str, int]:
+    """Return each cause's effect on the headline: a gap between two rounded totals, so that they add up."""
+    last, periods = changes.last, run.primary_forecast.periods
+    if changes.steps is None or not len(last.periods.intersection(periods)) or _is_unchanged(changes, run):
+        return {}
+    now, moved = Issued.of(run.primary_forecast).total, not last.periods.equals(periods)
+    start, remade, revised, informed = (_as_shown(total, last.total) for total in changes.steps.loc[ALL][:4])
+    end = _as_shown(now[2], now)
+    return {
+        **({_other_causes(changes): remade - start} if remade != start else {}),
+        "Revised data": revised - remade,
+        "New data": (informed if moved else end) - revised,
+        **({_window(last.periods, periods): end - informed} if moved else {}),
+    }
+
+
+def _bridge_table(changes: Changes, effects: dict[str, int], run: ForecastRun) -> Table:
+    last, periods = changes.last, run.primary_forecast.periods
+    start = _as_shown(last.total[2], last.total)
+    rows = [
+        [f"That run, {_span(last.periods)}", whole(start)],
+        *([cause, _signed(effect)] for cause, effect in effects.items()),
+        [f"This run, {_span(periods)}", whole(start + sum(effects.values()))],
+    ]
     caption = (
-        "Revised data is the effect of corrections to counts that the last run had. New data is the effect of "
-        f"later counts on the {counted(len(bridge.shared), run.period)} that both forecasts cover. "
-        "Steps are rounded like the totals."
+        "Revised data is the effect of corrections to counts that the earlier run had. New data is the effect of "
+        f"later counts on the {counted(len(last.periods.intersection(periods)), run.period)} that both forecasts "
+        "cover. Steps are rounded like the totals."
     )
     return Table(["", capitalised(run.noun)], rows, caption, strong=[0, len(rows) - 1])
+
+
+def _location_table(places: pd.DataFrame) -> Table:
+    totals = places.set_index("location").cumsum(axis=1).iloc[:, :-1].round()
+    shown = totals.loc[(totals.iloc[:, -1] - totals.iloc[:, 0]).abs().nlargest(SHOWN_LOCATIONS).index]
+    effects = shown.diff(axis=1).iloc[:, 1:].set_axis(list(CAUSES.values()), axis=1)
+    effects = effects.loc[:, effects.any()]
+    rows = [
+        [name, whole(shown.iloc[row, 0]), *map(_signed, effects.iloc[row]), whole(shown.iloc[row, -1])]
+        for row, name in enumerate(shown.index)
+    ]
+    caption = "The same by place. Each figure is a median, so the places need not add up to the whole."
+    return Table(
+        ["Place", "That run", *effects.columns, "This run"], rows, caption, order="Largest change first"
+    )
 
 
 def _other_causes(changes: Changes) -> str:
@@ -137,9 +192,7 @@ def _window(before: pd.PeriodIndex, after: pd.PeriodIndex) -> str:
 
 
 def _noun(name: str, run: ForecastRun) -> str:
-    archive = run.task.archive
-    nouns = {archive.target: run.noun, archive.driver: run.driver_noun}
-    return capitalised(nouns.get(name, name))
+    return capitalised(run.options.noun_of(name))
 
 
 def _series_sentence(change: SeriesChange, run: ForecastRun) -> str:

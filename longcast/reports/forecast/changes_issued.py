@@ -1,21 +1,15 @@
 """The forecast report's section on how the forecasts of earlier runs turned out."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import pandas as pd
 
-from longcast._core import calendar
 from longcast.pipeline.run import ForecastRun
-from longcast.reports.backtest.charts import draw_past_forecasts, finish_axes
-from longcast.reports.charts import INK, Chart, legend
-from longcast.reports.formatting import counted, rounded, rounded_range, whole
+from longcast.reports.charts import BLUE
+from longcast.reports.formatting import counted, fixed, rounded, rounded_range, whole
 from longcast.reports.page import Block, Folded, Section, Table
+from longcast.reports.plots import Band, Layer, Line, Plot
 from longcast.reports.series import short_label
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
 
 TITLE = "How earlier forecasts turned out"
 OPEN_ROWS, FOLDED_ROWS, MIN_POINTS = 6, 120, 4
@@ -23,7 +17,7 @@ FEW_FORECASTS = 6
 
 
 def issued_section(outcomes: pd.DataFrame, run: ForecastRun) -> Section:
-    """`outcomes` is outcomes.csv."""
+    """Set the rows of outcomes.csv beside what happened."""
     period = run.period
     if outcomes.empty:
         return Section(
@@ -36,8 +30,8 @@ def issued_section(outcomes: pd.DataFrame, run: ForecastRun) -> Section:
     newest_first = outcomes.sort_values(["period", "horizon"], ascending=[False, True])
     single, totals = (newest_first[newest_first["target"] == kind] for kind in ("incident", "total"))
     caption = (
-        f"For all locations together, against today’s counts. Of several runs with the same last {period} of "
-        "counts, the last is shown."
+        f"For {'all locations together' if run.kind.adds_over_locations else 'the mean of the locations'}, "
+        f"against today’s counts. Of several runs with the same last {period} of counts, the last is shown."
     )
     if outcomes["replay"].any():
         caption += " A date marked * is a replay: that forecast was made later, from data cut at that date."
@@ -76,32 +70,30 @@ def _verdict(single: pd.DataFrame, period: str) -> str:
 
 def _row(row: Any) -> list[str]:
     first = f"{short_label(row.period - row.horizon + 1)} to " if row.target == "total" else ""
+    decimals = 2 if row.observed % 1 else 0
     side = " ▲" if row.observed > row.upper_90 else " ▼" if row.observed < row.lower_90 else ""
     return [
         first + short_label(row.period),
         f"{row.issued.day} {row.issued:%b %Y}{'*' if row.replay else ''}",
-        rounded(row.median, row.upper_90 - row.lower_90),
-        rounded_range(row.lower_90, row.upper_90),
-        whole(row.observed) + side,
+        rounded(row.median, row.upper_90 - row.lower_90, decimals),
+        rounded_range(row.lower_90, row.upper_90, decimals=decimals),
+        ("" if row.shown == row.observed else "about ") + f"{row.shown:,.10g}" + side,
     ]
 
 
 def _table(rows: pd.DataFrame, first_header: str, caption: str = "") -> Table:
     if not rows["observed"].between(rows["lower_90"], rows["upper_90"]).all():
         caption = f"▲ is above the range, and ▼ below it. {caption}".strip()
-    headers = [first_header, "Issued", "Expected", "90% range", "Count"]
-    return Table(headers, [_row(row) for row in rows.itertuples()], caption, labels=2)
+    headers = [first_header, "Issued", "Expected", "90% range", "Recorded"]
+    return Table(headers, [_row(row) for row in rows.itertuples()], caption, labels=2, order="Newest first")
 
 
-def _chart(nearest: pd.DataFrame, run: ForecastRun) -> Chart:
-    dated = nearest.set_axis(calendar.table_dates(pd.PeriodIndex(nearest["period"])))
-    points = dated[["lower_90", "median", "upper_90"]].set_axis([0.05, 0.5, 0.95], axis=1)
-
-    def draw(figure: Figure) -> None:
-        axes = figure.subplots()
-        axes.plot(dated["observed"], color=INK, marker="o", markersize=2.6, label="What happened")
-        draw_past_forecasts(axes, points, points[:0], ["Issued forecast"])
-        finish_axes(axes, max(dated["observed"].max(), dated["median"].max()))
-        legend(figure, axes)
-
-    return Chart(f"Each {run.period}’s count, and the last forecast that was issued for it.", draw, 2.7)
+def _chart(nearest: pd.DataFrame, run: ForecastRun) -> Plot:
+    dated = nearest.set_index("period")
+    layers: list[Layer] = [
+        Band("90% range", dated["lower_90"], dated["upper_90"]),
+        Line("Issued forecast", dated["median"], BLUE, "dashed"),
+        Line("What happened", dated["shown"]),
+    ]
+    caption = f"Each {run.period}’s figure, and the last forecast that was issued for it."
+    return Plot(caption, layers, number=whole if run.kind.is_count else fixed)

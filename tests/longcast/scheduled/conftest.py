@@ -55,8 +55,8 @@ class Site:
     @property
     def bridge(self):
         """The rows that lead from the last headline to this one."""
-        section = self.page.partition("What changed since the last run")[2].partition("</table>")[0]
-        rows = re.findall(r'<td class="words">(.*?)</td><td>(.*?)</td>', section)
+        section = self.page.partition("That run, ")[2].partition("</table>")[0]
+        rows = re.findall(r"([^<>]+)</t[dh]><td[^>]*>([^<]+)</td>", section)
         return {label: int(figure.replace(",", "").replace("−", "-")) for label, figure in rows}
 
     def table(self, name):

@@ -60,7 +60,6 @@ def test_the_last_forecast_is_made_again_exactly_from_releases_and_odd_names(sit
         "2022-04-05",
         pd.concat(map(release, ["2021-11", "2021-12", "2022-01", "2022-02", "2022-03", "2022-04"])),
     )
-    assert "expected_growth" in site.table("counts.csv")
     site.configure('date = "date"')  # moves no number, but has the last forecast made again
     assert site.run("2022-05-05").problems == []
     assert len(site.bridge) == 5
@@ -91,9 +90,9 @@ def test_issued_forecasts_are_checked_after_their_folders_have_gone(site):
 def test_runs_that_cannot_be_compared_say_so(site):
     site.configure('model = "flat"')
     site.run("2022-04-05", "2022-03")
-    (site.latest / "counts.csv").write_text("")
+    (site.latest / "rows.parquet").write_text("")
     site.run("2022-05-05", "2022-04")
-    assert "counts, in 2022-04-05, can’t be read" in site.page
+    assert "counts of the run 2022-04-05 can’t be read" in site.page
     site.configure('model = "flat"', 'target = "covid_cases"')
     assert site.run("2022-05-05").problems == []
     assert "forecast another series" in site.page

@@ -45,15 +45,16 @@ def test_init_writes_a_file_that_checks_and_whose_every_line_can_be_used(site, c
 @pytest.mark.parametrize(
     ("lines", "words"),
     [
+        ('as_of = "2022-04-05"', "hide stale data"),
         ("horizn = 3", "Did you mean 'horizon'?"),
         ("max_age_days = { long_covd = 9 }", "Did you mean 'long_covid'?"),
-        ('max_age_days = "a month"', "whole number of days"),
+        ('max_age_days = "a month"', "must be a whole number"),
         ("keep_runs = 0", "`keep_runs` is 0"),
         ("keep_runs = true", "not a switch"),
         ('after = "mail -s Forecast"', "one item for each argument"),
         ('after = ["cp", "{reprot}"]', "Did you mean 'report'?"),
         ('after = ["./mail-it"]', "no program"),
-        ('origin = "2022-01"', "--as-of replays"),
+        ('origin = "2022-01"', "pass --as-of"),
         ('model = "defualt"', "Did you mean 'default'?"),
         ("waiting = 5", "needs `slots`"),
         ('risk = "risk.csv"', "does not exist"),
@@ -94,7 +95,7 @@ def test_the_ready_chain_from_records_and_wearers(site, world):
     private = site.runs / "person-level"
     risk = pd.read_csv(private / "risk_predict" / "risk.csv", dtype={"person_id": str})
     apart = longcast.forecast(
-        site.latest / "cohort" / "counts.csv",
+        site.runs / "unmasked" / site.latest.name / "cohort" / "counts.csv",
         delay=site.latest / "cohort" / "delay.json",
         risk=risk,
         as_of="2023-01-05",

@@ -27,7 +27,7 @@ def test_a_run_gives_the_numbers_of_forecast_and_records_its_inputs(site):
     pd.testing.assert_frame_equal(result.table, alone.table)
     record, content = site.record, (site.folder / "counts.csv").read_bytes()
     assert [file["sha256"] for file in record["inputs"]] == [hashlib.sha256(content).hexdigest()]
-    assert (record["format_version"], record["seed"], record["settings"]["horizon"]) == (1, 2020, 6)
+    assert (record["format_version"], record["seed"], record["settings"]["horizon"]) == (2, 2020, 6)
     assert record["versions"]["pandas"] == pd.__version__
 
 
@@ -203,7 +203,7 @@ def test_a_format_1_folder_still_opens_and_a_newer_one_is_refused(site):
     shutil.copytree(FORMAT_1, site.runs)
     stored = StoredRun.open(site.runs / "2020-09-05")
     counts = pd.read_csv(stored.folder / "counts.csv")
-    assert stored.counts().series["long_covid"].tolist() == [counts["long_covid"].tolist()]
+    assert stored.rows.query("series == 'long_covid'")["value"].tolist() == counts["long_covid"].tolist()
 
     september = {"date": "2020-09-01", "covid_cases": 9000, "long_covid": 4000}
     site.run("2020-10-05", pd.concat([counts.drop(columns="location"), pd.DataFrame([september])]))
@@ -212,8 +212,8 @@ def test_a_format_1_folder_still_opens_and_a_newer_one_is_refused(site):
         [round(stored.record["schedule"]["forecast"]["points"][0][2], 3), 4000]
     ]
 
-    (site.latest / "run.json").write_text(json.dumps(site.record | {"format_version": 2}))
-    with pytest.raises(longcast.InputError, match="format version 2"):
+    (site.latest / "run.json").write_text(json.dumps(site.record | {"format_version": 3}))
+    with pytest.raises(longcast.InputError, match="format version 3"):
         site.run("2020-10-06")
 
 
