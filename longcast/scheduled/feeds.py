@@ -52,7 +52,7 @@ class Age:
 
 def stale(ages: Sequence[Age], day: date) -> list[str]:
     return [
-        f"Stale data: {age.describe(day)} Check the feed; this forecast knows nothing newer."
+        f"Stale data: the series {age.describe(day)} Check the feed; this forecast knows nothing newer."
         for age in ages
         if age.fresh_through < day
     ]

@@ -12,10 +12,12 @@ from longcast.options.scheduled import ScheduleOptions
 # The first two would hold every run to one day.
 LEFT_OUT = {"origin", "as_of", "counts", "out", "config", "max_age_days"}
 EXAMPLES: dict[str, object] = {
-    "DIR": "folder",
-    "DATE": "2021-10-01",
-    "N": 2,
-    "X": 0.5,
+    "driver": "admissions",
+    "missing": -999,
+    "suppressed": -1,
+    "fiscal_year_start": "April",
+    "demand_change": 1.3,
+    "longest_wait": 18,
     "delay": "delay.json",
     "share": 0.01,
     "label": "visits",
@@ -33,12 +35,19 @@ def toml_value(value: object) -> str:
     return json.dumps(value, ensure_ascii=False)
 
 
+def _example(spec: OptionSpec) -> object:
+    kind, metavar = spec.kinds[0], spec.option.metavar or ""
+    if get_origin(kind) is Literal:
+        return get_args(kind)[0]
+    if kind in (int, float):
+        return 0.5 if metavar == "X" else 2
+    return {"FILE": f"{spec.name}.csv", "DIR": "folder", "DATE": "2026-10-01"}.get(metavar, metavar)
+
+
 def _option_line(spec: OptionSpec) -> str:
-    value, metavar = spec.default, spec.option.metavar or ""
+    value = spec.default
     if value in (None, ()):
-        usual = f"{spec.name}.csv" if metavar == "FILE" else EXAMPLES.get(metavar, metavar)
-        choices = get_args(spec.kinds[0]) if get_origin(spec.kinds[0]) is Literal else [usual]
-        example = EXAMPLES.get(spec.name, choices[0])
+        example = EXAMPLES.get(spec.name) or _example(spec)
         value = [example] if spec.is_repeatable else example
     return f"# {f'{spec.name} = {toml_value(value)}':<34} # {spec.option.text}"
 

@@ -18,7 +18,7 @@ def test_two_runs_at_once_in_a_bare_environment_make_one_report_in_silence(site,
     assert [(*started.communicate(), started.returncode) for started in both] == [("", "", 0)] * 2
     assert site.names == ["2020-07-05"]
     assert (site.folder / "sent").read_text() == f"{site.latest}\n"
-    assert "<path" in site.page
+    assert "<svg" in site.page
 
 
 def test_a_kill_or_a_full_disk_leaves_earlier_runs_whole_and_the_next_run_works(site):
