@@ -1,6 +1,8 @@
 """Apple Health: which records count, and what their dates mean."""
 
+import re
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -32,8 +34,10 @@ KINDS: dict[str, Kind] = {
     "HKQuantityTypeIdentifierRestingHeartRate": "resting_hr",
     "HKQuantityTypeIdentifierHeartRateVariabilitySDNN": "hrv",
     "HKQuantityTypeIdentifierRespiratoryRate": "breathing_rate",
-    "HKCategoryTypeIdentifierSleepAnalysis": "asleep",
+    "HKCategoryValueSleepAnalysisAsleep": "asleep",
+    "HKCategoryValueSleepAnalysisAwake": "awake",
 }
+SLEEP = "HKCategoryTypeIdentifierSleepAnalysis"  # whose value is the kind: in bed, awake, or a stage of sleep
 ATTRIBUTES = ("type", "sourceName", "device", "startDate", "endDate", "value")
 
 _CELLS = Schema("Apple", (Column("startDate", "time"), Column("endDate", "time"), Column("value", "number")))
@@ -41,20 +45,27 @@ _OFFSET_CHARACTERS = len(" +0200")
 
 
 def read_apple(file: File, context: Context) -> Iterator[Batch]:
+    born = re.search(rb'<Me [^>]*DateOfBirth="([^"]+)"', file.head())
+    account = born[1].decode(errors="replace") if born else None
     for block in read_records(file, ATTRIBUTES):
         if block["type"].null_count:
             raise InputError(f'{file} has a Record without type="…". Export it again from the Health app.')
-        kind_number = pc.index_in(block["type"], pa.array(list(KINDS)))
-        sleep = pc.equal(kind_number, list(KINDS.values()).index("asleep"))
-        # Time in bed and time awake are filed under sleep too.
-        asleep = pc.match_substring(block["value"].fill_null(""), "Asleep")
-        block = {**block, "kind": kind_number, "value": pc.if_else(sleep, "1", block["value"])}
-        kept = pc.or_(pc.invert(sleep), asleep)
-        block = {name: cells.filter(kept) for name, cells in block.items()}
+        is_sleep = pc.equal(block["type"], SLEEP)
+        kinds = block["type"]
+        if pc.any(is_sleep).as_py():
+            stages = pc.replace_substring_regex(
+                block["value"], ".*Asleep.*", "HKCategoryValueSleepAnalysisAsleep"
+            )
+            kinds, block["value"] = (
+                pc.if_else(is_sleep, stages, kinds),
+                pc.if_else(is_sleep, "1", block["value"]),
+            )
+        block["kind"] = pc.index_in(kinds, pa.array(list(KINDS)))
+        block = {name: cells.filter(block["kind"].is_valid()) for name, cells in block.items()}
         if len(block["kind"]):
-            yield from _batches(block, file, context)
+            yield from (replace(batch, account=account) for batch in _batches(block, file, context))
     if context.zone is None:
-        context.notes.append(
+        context.notices.note(
             "Apple writes every time at the UTC offset of the day of export, so times from the other side "
             f"of a clock change are an hour out. Pass {option('timezone')} to put them right."
         )
@@ -72,10 +83,12 @@ def _batches(block: dict[str, pa.Array], file: File, context: Context) -> Iterat
     found = records(start, value, seconds, source_codes(names))
     if context.zone:
         found["time"] -= start_offset
-        on_local_clock(found, context.zone)
     kind_number = block["kind"].to_numpy()
     for number, kind in enumerate(KINDS.values()):
         chosen = found[kind_number == number]
+        if context.zone:
+            # A change of the clocks must not make a night's stages overlap.
+            on_local_clock(chosen, context.zone, summer_time=kind not in ("asleep", "awake"))
         if kind == "resting_hr":
             # Its interval covers most of a day, and may open just before midnight.
             chosen["time"] += chosen["seconds"] // 2

@@ -1,69 +1,98 @@
-"""Find the exports under a path, and sort each one's readings into scratch files by person."""
+"""Find the exports under a path, and read each file's readings into scratch files."""
 
-import shutil
-from collections import Counter
-from collections.abc import Iterator
-from dataclasses import dataclass, field
+import pickle
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
 from pathlib import Path
+from tempfile import mkdtemp
+from typing import NamedTuple
 from zoneinfo import ZoneInfo
 
 import numpy as np
 
-from longcast._core.caller import option
 from longcast._core.errors import InputError, counted, listing
-from longcast._core.options import ParseOptions
+from longcast._core.notices import Notices
 from longcast._individual.devices import files
-from longcast._individual.devices.formats import KNOWN_SUFFIXES, TABLE_SUFFIXES, read_files
-from longcast._individual.devices.names import TAKEOUT_PART, holds_readings, person_of_entry
-from longcast._individual.devices.owners import of_person, refuse_mixing, same_scheme, with_owners
-from longcast._individual.devices.readings import DAY, PLAUSIBLE, RECORD, Batch, Context, Kind
+from longcast._individual.devices.formats import KNOWN_SUFFIXES, TABLE_SUFFIXES, read_file, worth_reading
+from longcast._individual.devices.garmin import Summaries, garmin_batches
+from longcast._individual.devices.names import (
+    ANY_FITABASE,
+    VENDOR_PART,
+    code_in,
+    holds_readings,
+    person_named,
+    stem,
+)
+from longcast._individual.devices.readings import RECORD, Batch, Context, Kind, ZoneNeededError
 
 MAX_PERSON_READINGS = 100_000_000
-MAX_INTERVAL_SECONDS = 2 * DAY
 
 
 @dataclass(frozen=True)
 class Export:
-    """What is read, or fails, as one."""
+    """Files and folders that are read together."""
 
     paths: tuple[Path, ...]
-    person: str | None = None  # whose it is, unless its files name several people
-    chosen: bool = False  # the user named the person, so nobody else is wanted
+    name: str | None = None  # of the person whom they are named after
 
     def __str__(self) -> str:
         return listing(self.paths, 3)
 
-    @property
-    def is_table(self) -> bool:
-        return all(path.name.lower().endswith(TABLE_SUFFIXES) for path in self.paths)
+
+class Extent(NamedTuple):
+    """How many records there are, and the times of the first and the last."""
+
+    records: int
+    first: int
+    last: int
 
 
 @dataclass(slots=True)
-class Holding:
-    """One person's part of one export. Each kind of reading is in the file `prefix` + kind."""
+class Part:
+    """The readings of one file, or of one identifier in it. Each kind is in the file `prefix` + kind."""
 
     prefix: str
+    top: Path
+    path: tuple[str, ...]  # the names from `top` down to the file, through any zip
+    identifier: str | None
+    account: str | None  # the vendor's own, which tells people apart and names nobody
     device: str = ""
-    readings: int = 0
-    kinds: tuple[Kind, ...] = ()
-    owners: tuple[frozenset[str], ...] = ()  # of its files
-    by_table: bool = False  # a table names this person, and not a vendor's code for their account
+    extents: dict[Kind, Extent] = field(default_factory=dict)
+    has_summaries: bool = False  # Garmin's, which replace each other from file to file
+
+    def __str__(self) -> str:
+        return str(Path(self.top, *self.path))
+
+    @property
+    def size(self) -> int:
+        return sum(extent.records for extent in self.extents.values())
+
+    def add(self, kind: Kind, records: np.ndarray) -> None:
+        first, last = int(records["time"].min()), int(records["time"].max())
+        held = self.extents.get(kind, Extent(0, first, last))
+        self.extents[kind] = Extent(held.records + len(records), min(first, held.first), max(last, held.last))
+        with Path(self.prefix + kind).open("ab") as scratch:
+            scratch.write(records.tobytes())
+
+    def records(self, kind: Kind) -> np.ndarray:
+        return np.fromfile(self.prefix + kind, RECORD)
 
 
-@dataclass(frozen=True)
-class Sorted:
+@dataclass
+class ReadExport:
     export: Export
-    people: dict[str, list[Holding]] = field(default_factory=dict)
-    notes: list[str] = field(default_factory=list)
-    failure: str = ""
+    parts: list[Part] = field(default_factory=list)
+    notices: Notices = field(default_factory=Notices)
+    failures: list[tuple[str, str]] = field(default_factory=list)  # what could not be read, and why
+    holds_others: bool = False  # files were left out, as other people's
 
 
-def find_exports(path: Path, person: str | None, skipped: Path | None = None) -> list[Export]:
-    """With `person`, `path` is one export, to pick theirs from. Without, each entry of a folder is one person's."""
+def find_exports(path: Path, is_one_export: bool, skipped: Path | None = None) -> list[Export]:
+    """Return an export for each name in a folder, or all of it as one."""
     if not path.exists():
         raise InputError(f"{path}: there is no such file or folder. Check the path.")
     if not path.is_dir():
-        return [Export((path,), person, person is not None)]
+        return [Export((path,))]
     try:
         entries = [
             entry
@@ -76,156 +105,137 @@ def find_exports(path: Path, person: str | None, skipped: Path | None = None) ->
         raise InputError(f"{path} can't be read: {error.strerror}. Check its permissions.") from error
     if not entries:
         raise InputError(f"{path} holds no zip, XML, JSON or table files. Check the path.")
-    if person is not None or any(TAKEOUT_PART.fullmatch(entry.name) for entry in entries):
-        return [Export(tuple(entries), person, person is not None)]
-    by_person: dict[str | None, list[Path]] = {}
+    if is_one_export or any(VENDOR_PART.fullmatch(entry.name) for entry in entries):
+        return [Export(tuple(entries))]
+    by_name: dict[str | None, list[Path]] = {}
     for entry in entries:
-        by_person.setdefault(person_of_entry(entry.name, entry.is_dir()), []).append(entry)
-    return [Export(tuple(paths), name) for name, paths in by_person.items()]
+        by_name.setdefault(person_named(entry.name), []).append(entry)
+    return [Export(tuple(paths), name) for name, paths in by_name.items()]
 
 
-def sort_export(job: tuple[Export, Path, ZoneInfo | None], parsing: ParseOptions) -> Sorted:
-    """Read an export into a new scratch folder. A broken one leaves nothing but the reason."""
-    export, folder, zone = job
-    folder.mkdir()
-    context = Context(folder, zone, parsing)
+def read_export(
+    export: Export, context: Context, zones: Mapping[str, ZoneInfo], person: str | None
+) -> ReadExport:
+    """Read an export's files, or those that may be `person`'s. A bad file leaves nothing but the reason."""
+    read = ReadExport(export)
+    context = replace(context, scratch=Path(mkdtemp(dir=context.scratch)), notices=read.notices, unread=[])
     try:
-        with files.opened(export.paths) as found:
-            found = with_owners(found, export.paths[0].parent, export.person)
-            theirs = of_person(found, export.person) if export.chosen and export.person else found
-            holdings = _spill(read_files(theirs, context), context, export)
-        if len(theirs) < len(found):
-            if None in holdings and not all(holdings[None].owners):
-                raise _unclaimed(export)
-            context.notes.append(f"{export}: what is under other names than '{export.person}' was left out.")
-        if not holdings and not _may_be_empty(export):
-            skipped = [note for note in context.notes if not note.startswith(f"{export} ")]
-            raise InputError(
-                f"{export} holds no heart rate, steps or daily values in a format that Longcast reads. "
-                + (" ".join(skipped[:2]) or "`longcast wearables --help` lists the formats.")
-            )
-        return Sorted(export, _by_person(holdings, export), context.notes)
+        with files.opened(export.paths, read.failures) as found:
+            theirs = _files_of(person, found, read) if person else found
+            for number, file in enumerate(worth_reading(theirs)):
+                names = filter(None, [person, *map(person_named, reversed(file.path))])
+                zone = next((zones[name] for name in names if name in zones), context.zone)
+                try:
+                    read.parts += _spill(
+                        read_file(file, replace(context, zone=zone)), file, f"{context.scratch}/{number}"
+                    )
+                except ZoneNeededError:
+                    raise
+                except InputError as error:
+                    read.failures.append((str(file), str(error)))
     except InputError as error:
-        shutil.rmtree(folder)
-        return Sorted(export, failure=str(error))
-
-
-def _may_be_empty(export: Export) -> bool:
-    """Whether this may be a table about something else, such as a list of participants."""
-    return export.is_table and not any(holds_readings(path.name) for path in export.paths)
-
-
-def _unclaimed(export: Export) -> InputError:
-    return InputError(
-        f"{export} holds several people, and files that don't say whose they are. "
-        "Give each person a folder of their own."
-    )
-
-
-def _spill(
-    batches: Iterator[tuple[files.File, Batch]], context: Context, export: Export
-) -> dict[str | None, Holding]:
-    holdings: dict[str | None, Holding] = {}
-    impossible: Counter[Kind] = Counter()
-    for source, batch in batches:
-        kept = _plausible(batch)
-        impossible[batch.kind] += int(np.count_nonzero(~kept & (batch.records["value"] != 0)))
-        for person, found in _split(batch, kept):
-            if person is None and export.person is None:
-                raise InputError(
-                    f"{export}: nothing says whose export this is. Pass {option('person', 'ID')} or, for "
-                    "several people, name a folder with one export each, called after its owner."
-                )
-            holding = holdings.setdefault(person, Holding(f"{context.scratch}/{len(holdings)}-"))
-            holding.readings += len(found)
-            if holding.readings > MAX_PERSON_READINGS:
-                raise InputError(
-                    f"{export} has over {MAX_PERSON_READINGS:,} readings of one person, the limit. "
-                    "Leave out the years that you don't need."
-                )
-            if batch.device and (batch.kind == "heart_rate" or not holding.device):
-                holding.device = batch.device
-            if source.owners not in holding.owners:
-                holding.owners += (source.owners,)
-            holding.by_table |= person is not None and source.name.lower().endswith(TABLE_SUFFIXES)
-            if batch.kind not in holding.kinds:
-                holding.kinds += (batch.kind,)
-            with Path(holding.prefix + batch.kind).open("ab") as file:
-                file.write(found.tobytes())
-    if counts := [f"{count:,} of {kind}" for kind, count in impossible.items() if count]:
-        context.notes.append(f"{export}: impossible readings were left out ({listing(counts)}).")
-    return holdings
-
-
-def _plausible(batch: Batch) -> np.ndarray:
-    (lowest, highest), values, seconds = (
-        PLAUSIBLE[batch.kind],
-        batch.records["value"],
-        batch.records["seconds"],
-    )
-    possible_length = (seconds >= 0) & (seconds <= MAX_INTERVAL_SECONDS)
-    return (
-        (values >= lowest) & (values <= highest) & (possible_length | (batch.kind not in ("steps", "asleep")))
-    )
-
-
-def _split(batch: Batch, kept: np.ndarray) -> Iterator[tuple[str | None, np.ndarray]]:
-    if not kept.any():
-        return
-    found = batch.records if kept.all() else batch.records[kept]
-    if batch.people is None or isinstance(batch.people, str):
-        yield batch.people, found
-        return
-    people = batch.people.filter(kept).dictionary_encode()
-    numbers = people.indices.to_numpy()
-    parts = np.split(found.take(np.argsort(numbers, kind="stable")), np.cumsum(np.bincount(numbers))[:-1])
-    yield from zip(people.dictionary.to_pylist(), parts, strict=True)
-
-
-def _by_person(holdings: dict[str | None, Holding], export: Export) -> dict[str, list[Holding]]:
-    named = {person: [holding] for person, holding in holdings.items() if person is not None}
-    # A loose table's own identifiers count for more than its file's name.
-    keeps_identifiers = export.is_table and not export.chosen and len(named) == 1
-    if export.person is not None and holdings and len(named) <= 1 and not _names_another(holdings, export):
-        if None in holdings:
-            owners = {names for holding in holdings.values() for names in holding.owners}
-            refuse_mixing(export, owners, export.person if export.chosen else None)
-        return {next(iter(named)) if keeps_identifiers else export.person: list(holdings.values())}
-    if None in holdings and len(named) > 1:
-        raise _unclaimed(export)
-    if export.chosen and named:
-        if export.person not in named:
-            raise InputError(
-                f"{export} holds {counted(len(named), 'person', 'people')}, and none is '{export.person}'. "
-                f"Name one of them, or leave out {option('person')} to take them all. To rename a table's only "
-                "person, put it in a folder with the new name."
-            )
-        return {export.person: named[export.person]}
-    return named
-
-
-def _names_another(holdings: dict[str | None, Holding], export: Export) -> bool:
-    """Whether --person would rename someone of the same study, in a table outside that person's folder."""
-    return (
-        export.chosen
-        and export.paths[0].absolute().parent.name != export.person
-        and any(
-            holding.by_table
-            and name != export.person
-            and same_scheme(name or "", export.person or "")
-            and export.person not in owners
-            for name, holding in holdings.items()
-            for owners in holding.owners
+        return ReadExport(export, failures=[(str(export), str(error))])
+    # A loose table may be a list of participants, and Fitabase has folders for calories and weight.
+    may_be_empty = bool(found) and all(
+        ANY_FITABASE.match(file.name)
+        or (
+            len(file.path) == 1
+            and file.name.lower().endswith(TABLE_SUFFIXES)
+            and not holds_readings(file.name)
         )
+        for file in found
+    )
+    if context.unread:
+        read.notices.note(
+            f"{export}: no readings that Longcast takes are in {counted(len(context.unread), 'file')} "
+            f"({listing(context.unread, 3)})."
+        )
+    if not (read.parts or read.failures or may_be_empty):
+        reason = f"{export} holds no heart rate, steps or daily values in a format that Longcast reads."
+        hints = read.notices.notes[:2] or ["`longcast wearables --help` lists the formats."]
+        return ReadExport(export, failures=[(str(export), " ".join([reason, *hints]))])
+    return read
+
+
+def _files_of(person: str, found: list[files.File], read: ReadExport) -> list[files.File]:
+    """Where files are in this person's name, those in other names at the same depth are other people's."""
+    own = {file: i for file in found for i, name in enumerate(file.path) if person_named(name) == person}
+    if not own:
+        return found
+    depth, has_bare_name = min(own.values()), any(stem(file.name) == person for file in own)
+
+    def is_anothers(file: files.File) -> bool:
+        name = file.path[min(depth, len(file.path) - 1)]
+        named = person_named(name)
+        return bool(named) and (
+            name != file.name or has_bare_name or named != stem(name) or bool(code_in(name))
+        )
+
+    kept = [file for file in found if file in own or not is_anothers(file)]
+    if len(kept) < len(found):
+        read.holds_others = True
+        read.notices.note(f"{read.export}: what is under other names than '{person}' was left out.")
+    return kept
+
+
+def _spill(batches: Iterable[Batch | Summaries], file: files.File, prefix: str) -> list[Part]:
+    parts: dict[tuple[str | None, str | None], Part] = {}
+
+    def part_of(identifier: str | None, account: str | None = None) -> Part:
+        if (key := (identifier, account)) not in parts:
+            parts[key] = Part(f"{prefix}-{len(parts)}-", file.top, file.path, identifier, account)
+        return parts[key]
+
+    for found in batches:
+        if isinstance(found, Summaries):
+            part = part_of(found.user)
+            part.has_summaries = True
+            Path(part.prefix + "summaries").write_bytes(pickle.dumps(found))
+        for batch in garmin_batches([found]) if isinstance(found, Summaries) else [found]:
+            for identifier, records in _by_identifier(batch):
+                part = part_of(identifier, batch.account)
+                part.device = part.device or batch.device
+                part.add(batch.kind, records)
+                _check_size([part], file)
+    return list(parts.values())
+
+
+def _by_identifier(batch: Batch) -> Iterator[tuple[str | None, np.ndarray]]:
+    if not len(batch.records):
+        return
+    if batch.people is None or isinstance(batch.people, str):
+        yield batch.people, batch.records
+        return
+    people = batch.people.dictionary_encode()
+    numbers = people.indices.to_numpy()
+    ordered = batch.records.take(np.argsort(numbers, kind="stable"))
+    yield from zip(
+        people.dictionary.to_pylist(), np.split(ordered, np.cumsum(np.bincount(numbers))[:-1]), strict=True
     )
 
 
-def load(holdings: list[Holding]) -> dict[Kind, np.ndarray]:
-    """All of one person's records, by kind."""
+def _check_size(parts: list[Part], place: object) -> None:
+    if sum(part.size for part in parts) > MAX_PERSON_READINGS:
+        raise InputError(
+            f"{place} has over {MAX_PERSON_READINGS:,} readings of one person, the limit. "
+            "Leave out the years that you don't need."
+        )
+
+
+def load(parts: list[Part]) -> dict[Kind, np.ndarray]:
+    """Return all of one person's records by kind, in the order of their files."""
+    _check_size(parts, "it")
+    by_kind: dict[Kind, list[np.ndarray]] = {}
+    for part in parts:
+        for kind in () if part.has_summaries else part.extents:
+            by_kind.setdefault(kind, []).append(part.records(kind))
+    summaries = [
+        pickle.loads(Path(part.prefix + "summaries").read_bytes()) for part in parts if part.has_summaries
+    ]
+    for batch in garmin_batches(summaries):
+        by_kind.setdefault(batch.kind, []).append(batch.records)
     loaded = {}
-    for kind in PLAUSIBLE:
-        paths = [holding.prefix + kind for holding in holdings if kind in holding.kinds]
-        parts = [np.fromfile(path, RECORD) for path in paths]
-        if parts:
-            loaded[kind] = parts[0] if len(parts) == 1 else np.concatenate(parts)
+    while by_kind:  # so that each kind's pieces are freed in turn
+        kind, pieces = by_kind.popitem()
+        loaded[kind] = pieces[0] if len(pieces) == 1 else np.concatenate(pieces)
     return loaded

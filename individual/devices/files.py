@@ -1,13 +1,14 @@
 """The files of an export, on disk or in a zip, and the limits on them."""
 
 import os
+import re
 import shutil
 import zipfile
 import zlib
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 from typing import IO
 
 from longcast._core.errors import InputError
@@ -19,19 +20,22 @@ MAX_UNPACKED_BYTES = 50 << 30
 
 @dataclass(frozen=True)
 class File:
-    location: Path  # the file itself, or the zip that holds it
+    top: Path  # the folder that holds the export
+    path: tuple[str, ...]  # the names from there down to this file, through any zip
     archive: zipfile.ZipFile | None = None
     entry: zipfile.ZipInfo | None = None
-    owners: frozenset[str] = frozenset()  # the names on its path that could be a person's
 
     def __str__(self) -> str:
-        return f"{self.location}/{self.entry.filename}" if self.entry else str(self.location)
+        return "/".join([str(self.top / self.path[0]), *self.path[1:]])
 
     @property
     def name(self) -> str:
-        return (
-            PurePosixPath(self.entry.filename.replace("\\", "/")).name if self.entry else self.location.name
-        )
+        return self.path[-1]
+
+    @property
+    def location(self) -> Path:
+        """Where it is on disk, unless it is in a zip."""
+        return Path(self.top, *self.path)
 
     @property
     def size(self) -> int:
@@ -86,7 +90,8 @@ def _on_disk(path: Path) -> Iterator[Path]:
         yield from (Path(folder, name) for name in sorted(names) if not is_clutter(name))
 
 
-def _in_archive(path: Path, archive: zipfile.ZipFile) -> list[File]:
+def _in_archive(zipped: File, archive: zipfile.ZipFile) -> list[File]:
+    path = zipped.location
     entries = sorted(archive.infolist(), key=lambda entry: entry.filename)
     unpacked = sum(entry.file_size for entry in entries)
     if len(entries) > MAX_FILES:
@@ -100,26 +105,35 @@ def _in_archive(path: Path, archive: zipfile.ZipFile) -> list[File]:
     if any(entry.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED) for entry in entries):
         raise InputError(f"{path} is packed by an unusual method. Unpack it, and name the folder.")
     return [
-        File(path, archive, entry)
+        File(zipped.top, (*zipped.path, *filter(None, re.split(r"[/\\]", entry.filename))), archive, entry)
         for entry in entries
         if not entry.is_dir() and not any(map(is_clutter, entry.filename.split("/")))
     ]
 
 
 @contextmanager
-def opened(paths: tuple[Path, ...]) -> Iterator[list[File]]:
-    """Every file at or under `paths`, in order of name. A zip stands for its contents."""
+def opened(paths: tuple[Path, ...], failures: list[tuple[str, str]]) -> Iterator[list[File]]:
+    """Give every file at or under `paths`, in order of name. A zip stands for its contents.
+
+    What can't be opened goes into `failures`, with the reason.
+    """
     with ExitStack() as archives:
         files: list[File] = []
-        for top in paths:
-            with _reading(top):
-                found = list(_on_disk(top))
+        for entry in paths:
+            with _reading(entry):
+                found = list(_on_disk(entry))
             for path in found:
-                if not path.is_file():
-                    raise InputError(f"{path} is a pipe or a broken link. Put the file itself there.")
-                if path.suffix.lower() == ".zip":
+                file = File(entry.parent, path.relative_to(entry.parent).parts)
+                try:
+                    if not path.is_file():
+                        raise InputError(f"{path} is a pipe or a broken link. Put the file itself there.")
                     with _reading(path):
-                        files += _in_archive(path, archives.enter_context(zipfile.ZipFile(path)))
-                else:
-                    files.append(File(path))
+                        is_zip = path.suffix.lower() == ".zip"
+                        files += (
+                            _in_archive(file, archives.enter_context(zipfile.ZipFile(path)))
+                            if is_zip
+                            else [file]
+                        )
+                except InputError as error:
+                    failures.append((str(path), str(error)))
         yield files

@@ -7,10 +7,9 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-import pyarrow.json
 
 from longcast._individual.devices.files import File
-from longcast._individual.devices.json_files import json_bytes, laid_out_as, load_json, midnights
+from longcast._individual.devices.json_files import laid_out_as, load_json, moment
 from longcast._individual.devices.readings import (
     DAY,
     HOUR,
@@ -22,12 +21,12 @@ from longcast._individual.devices.readings import (
     epoch_seconds,
     on_local_clock,
     records,
+    sleep_log,
 )
 
 TAKEOUT_NAME = re.compile(r"(?i)(heart_rate|steps|resting_heart_rate|sleep)-\d{4}-\d\d-\d\d.*\.json")
 WEB_API_MARK = re.compile(rb'"activities-(heart|steps)|"dateOfSleep"|"dailyRmssd"|"breathingRate"')
 
-_HEART_ROW = pa.struct({"dateTime": pa.string(), "value": pa.struct({"bpm": pa.float64()})})
 _DAILY_FIELDS: dict[str, tuple[Kind, str]] = {
     "activities-heart": ("resting_hr", "restingHeartRate"),
     "hrv": ("hrv", "dailyRmssd"),
@@ -38,40 +37,17 @@ _INTRADAY: dict[str, Kind] = {"activities-heart": "heart_rate", "activities-step
 
 def read_takeout(file: File, context: Context) -> Iterator[Batch]:
     stream = file.name.lower().partition("-")[0]
-    with laid_out_as("Fitbit Takeout", file):
-        if stream == "sleep":
-            yield _sleep(load_json(file))
-        elif stream == "resting_heart_rate":
-            # These times are labels of days, so they stay as they are.
-            rows = load_json(file)
-            days = _month_first(pa.array([row["dateTime"] for row in rows], pa.string()))
-            yield Batch("resting_hr", records(days, [row["value"]["value"] for row in rows]), "fitbit")
-        else:
-            zone = context.needed_zone(str(file))
-            times, values = _heart_rows(file) if stream == "heart_rate" else _step_rows(file)
-            found = on_local_clock(records(_month_first(times), values, source=WRIST), zone)
-            yield Batch("heart_rate" if stream == "heart_rate" else "steps", found, "fitbit")
-
-
-def _heart_rows(file: File) -> tuple[pa.Array, np.ndarray]:
-    # Nearly all of a Takeout is these files, and Arrow reads them several times faster than Python.
-    text = b'{"rows":' + json_bytes(file) + b"}"
-    table = pyarrow.json.read_json(
-        pa.BufferReader(text),
-        pyarrow.json.ReadOptions(use_threads=False, block_size=len(text) + 1),
-        pyarrow.json.ParseOptions(pa.schema({"rows": pa.list_(_HEART_ROW)}), True, "ignore"),
-    )
-    times, values = table["rows"].combine_chunks().flatten().flatten()
-    (rates,) = values.flatten()
-    if rates.null_count:
-        raise KeyError("bpm")
-    return times, rates.to_numpy()
-
-
-def _step_rows(file: File) -> tuple[pa.Array, np.ndarray]:
     rows = load_json(file)
-    times = pa.array([row["dateTime"] for row in rows], pa.string())
-    return times, np.array([float(row["value"]) for row in rows])
+    with laid_out_as("Fitbit Takeout", file):
+        times = _month_first(pa.array([row["dateTime"] for row in rows], pa.string()))
+        if stream == "resting_heart_rate":
+            # These times are labels of days, so they stay as they are.
+            yield Batch("resting_hr", records(times, [row["value"]["value"] for row in rows]), "fitbit")
+            return
+        is_heart = stream == "heart_rate"
+        values = [row["value"]["bpm"] for row in rows] if is_heart else [float(row["value"]) for row in rows]
+        found = on_local_clock(records(times, values, source=WRIST), context.needed_zone(str(file)))
+        yield Batch("heart_rate" if is_heart else "steps", found, "fitbit")
 
 
 def _month_first(texts: pa.Array) -> np.ndarray:
@@ -81,18 +57,20 @@ def _month_first(texts: pa.Array) -> np.ndarray:
     return epoch_seconds(pc.strptime(texts, f"%m/%d/%{'Y' if long_year else 'y'} %H:%M:%S", "s"))
 
 
-def _sleep(logs: list[dict[str, Any]]) -> Batch:
-    # Neighbouring files repeat a log. Its time of day tells a repeat from a nap of the same length.
-    clocks = np.array([log.get("startTime", "1970-01-01")[:19] for log in logs], "datetime64[s]").astype("i8")
-    times = np.array(midnights(log["dateOfSleep"] for log in logs), "i8") + clocks % DAY
-    return Batch("sleep_minutes", records(times, [log["minutesAsleep"] for log in logs]), "fitbit")
+def _sleep(log: dict[str, Any]) -> Batch:
+    day, minutes = moment(log["dateOfSleep"]), float(log["minutesAsleep"])
+    start = moment(log["startTime"]) if "startTime" in log else day
+    # Older answers give no end.
+    end = moment(log["endTime"]) if "endTime" in log else start + int(log.get("timeInBed", minutes) * MINUTE)
+    return Batch("sleep_log", sleep_log(log.get("logId", start), day, start, end, minutes), "fitbit")
 
 
-def read_web_api(file: File, context: Context) -> Iterator[Batch]:
+def read_web_api(file: File) -> Iterator[Batch]:
+    """Read answers of the Web API, or a Takeout's sleep logs, which are the same."""
     content = load_json(file)
     with laid_out_as("an answer of the Fitbit Web API", file):
         for answer in content if isinstance(content, list) else [content]:
-            yield _sleep([answer] if "dateOfSleep" in answer else answer.get("sleep", []))
+            yield from map(_sleep, [answer] if "dateOfSleep" in answer else answer.get("sleep", []))
             yield from _daily_values(answer)
             for key, kind in _INTRADAY.items():
                 if f"{key}-intraday" in answer:
@@ -101,7 +79,9 @@ def read_web_api(file: File, context: Context) -> Iterator[Batch]:
 
 def _daily_values(answer: dict[str, Any]) -> Iterator[Batch]:
     def batch(kind: Kind, values: dict[str, Any]) -> Batch:
-        return Batch(kind, records(midnights(values), [float(value) for value in values.values()]), "fitbit")
+        return Batch(
+            kind, records(list(map(moment, values)), [float(value) for value in values.values()]), "fitbit"
+        )
 
     yield batch("day_steps", {day["dateTime"]: day["value"] for day in answer.get("activities-steps", [])})
     for key, (kind, field) in _DAILY_FIELDS.items():
@@ -117,7 +97,7 @@ def _intraday(days: list[dict[str, Any]], series: dict[str, Any]) -> np.ndarray:
     day_number = np.cumsum(np.diff(clocks, prepend=0) < -HOUR)
     if len(days) > 1 and len(rows) and day_number[-1] + 1 != len(days):
         raise ValueError("it has several dates, and its times don't show which is theirs")
-    first_day = midnights([days[0]["dateTime"]])[0]
+    first_day = moment(days[0]["dateTime"])
     seconds = series.get("datasetInterval", 1) * MINUTE if series.get("datasetType") == "minute" else 0
     return records(
         first_day + day_number * DAY + clocks, [float(row["value"]) for row in rows], seconds, WRIST

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from longcast._individual.devices.files import File
-from longcast._individual.devices.json_files import laid_out_as, load_json, midnights
-from longcast._individual.devices.readings import DAY, MINUTE, RECORD, WRIST, Batch, Kind, records
+from longcast._individual.devices.json_files import laid_out_as, load_json, moment
+from longcast._individual.devices.readings import DAY, MINUTE, RECORD, WRIST, Batch, Kind, records, sleep_log
 
 GARMIN_MARK = re.compile(rb'"(summaryId|startTimeOffsetInSeconds)"')
 
@@ -31,26 +31,40 @@ class _Summary:
     samples: np.ndarray | None  # rows of seconds since the start, and heart rate
 
 
-def read_garmin(files: Sequence[File]) -> Iterator[Batch]:
-    """All files are read together, since a later one can replace a summary in an earlier one."""
+@dataclass(frozen=True)
+class Summaries:
+    """One user's summaries in one file, by type and identifier."""
+
+    user: str | None
+    by_key: dict[object, _Summary]
+
+
+def read_garmin(file: File) -> list[Summaries]:
+    content = load_json(file)
     by_user: dict[str | None, dict[object, _Summary]] = {}
+    with laid_out_as("Garmin Health API summaries", file):
+        for type_name, fields in _typed(content):
+            summaries = by_user.setdefault(str(fields["userId"]) if "userId" in fields else None, {})
+            key = (type_name, fields.get("summaryId") or object())
+            summaries.pop(key, None)
+            summaries[key] = _summary(type_name, fields)
+    return [Summaries(user, summaries) for user, summaries in by_user.items()]
+
+
+def garmin_batches(files: Sequence[Summaries]) -> Iterator[Batch]:
+    """Return the readings in one person's files. A later summary replaces an earlier one with its identifier."""
+    summaries: dict[object, _Summary] = {}
     for file in files:
-        content = load_json(file)
-        with laid_out_as("Garmin Health API summaries", file):
-            for type_name, fields in _typed(content):
-                user = str(fields["userId"]) if "userId" in fields else None
-                summaries = by_user.setdefault(user, {})
-                key = (type_name, fields.get("summaryId") or object())
-                summaries.pop(key, None)
-                summaries[key] = _summary(type_name, fields)
-    for user, summaries in by_user.items():
-        # A day that is still filling comes again under new identifiers, each time longer.
-        by_length = sorted(
-            summaries.values(), key=lambda summary: 0 if summary.type == "sleeps" else summary.seconds
-        )
-        latest = {(summary.type, summary.start, summary.activity): summary for summary in by_length}
+        for key, summary in file.by_key.items():
+            summaries.pop(key, None)
+            summaries[key] = summary
+    # A day that is still filling comes again under new identifiers, each time longer.
+    by_length = sorted(
+        summaries.values(), key=lambda summary: 0 if summary.type == "sleeps" else summary.seconds
+    )
+    if latest := {(summary.type, summary.start, summary.activity): summary for summary in by_length}:
         for kind, found in _readings(list(latest.values())):
-            yield Batch(kind, found, "garmin", user)
+            yield Batch(kind, found, "garmin", files[0].user)
 
 
 def _typed(content: Any) -> Iterator[tuple[str, dict[str, Any]]]:
@@ -86,7 +100,7 @@ def _summary(type_name: str, fields: dict[str, Any]) -> _Summary:
         seconds,
         float(fields.get("steps") or 0),
         values,
-        midnights([fields["calendarDate"]])[0] if values else 0,
+        moment(fields["calendarDate"]) if values else 0,
         np.array([(int(offset), round(rate or 0)) for offset, rate in rates.items()], "i4")
         if rates
         else None,
@@ -100,19 +114,26 @@ def _day_values(type_name: str, fields: dict[str, Any]) -> dict[Kind, Any]:
             "resting_hr": fields.get("restingHeartRateInBeatsPerMinute"),
         }
     if type_name == "sleeps":
-        asleep = sum(fields.get(stage) or 0 for stage in _SLEEP_STAGES) or fields["durationInSeconds"]
+        asleep = sum(fields.get(stage) or 0 for stage in _SLEEP_STAGES) or (
+            fields["durationInSeconds"] - (fields.get("awakeDurationInSeconds") or 0)
+        )
         breaths = [rate for rate in (fields.get("timeOffsetSleepRespiration") or {}).values() if rate > 0]
-        return {"sleep_minutes": asleep / MINUTE, "breathing_rate": np.mean(breaths) if breaths else None}
+        return {"sleep_log": asleep / MINUTE, "breathing_rate": np.mean(breaths) if breaths else None}
     return {"hrv": fields.get("lastNightAvg")} if type_name == "hrv" else {}
 
 
 def _readings(summaries: list[_Summary]) -> Iterator[tuple[Kind, np.ndarray]]:
-    by_kind: dict[Kind, list[tuple[int, float]]] = {}
+    by_kind: dict[Kind, list[np.ndarray]] = {}
     steps: dict[int, tuple[float, int]] = {}
     rates = [np.empty(0, RECORD)]
     for summary in summaries:
         for kind, value in summary.day_values.items():
-            by_kind.setdefault(kind, []).append((summary.day + summary.start % DAY, value))
+            start = summary.start + summary.offset
+            by_kind.setdefault(kind, []).append(
+                sleep_log(start, summary.day, start, start + summary.seconds, value)
+                if kind == "sleep_log"
+                else records(summary.day + summary.start % DAY, value)
+            )
         if summary.type == "epochs":
             # Each type of activity has its own summary of the same interval.
             count, seconds = steps.get(summary.start, (0, 0))
@@ -120,8 +141,8 @@ def _readings(summaries: list[_Summary]) -> Iterator[tuple[Kind, np.ndarray]]:
         if summary.samples is not None:
             times = summary.start + summary.samples[:, 0].astype("i8")
             rates.append(records(times, summary.samples[:, 1], source=WRIST))
-    for kind, pairs in by_kind.items():
-        yield kind, records(*zip(*pairs, strict=True))
+    for kind, pieces in by_kind.items():
+        yield kind, np.concatenate(pieces)
     counts, lengths = np.array(list(steps.values())).reshape(-1, 2).T
     yield "steps", _on_local_clock(records(list(steps), counts, lengths, WRIST), summaries)
     yield "heart_rate", _on_local_clock(np.concatenate(rates), summaries)

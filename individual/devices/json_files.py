@@ -1,32 +1,25 @@
 """What the JSON formats share: the size limit, and one message for a file of the wrong shape."""
 
-import json
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
-from datetime import date
+from datetime import UTC, datetime
 from typing import Any
+
+from pydantic_core import from_json
 
 from longcast._core.errors import InputError
 from longcast._individual.devices.files import File
-from longcast._individual.devices.readings import DAY
 
 MAX_JSON_BYTES = 128 << 20
 
-_EPOCH = date(1970, 1, 1)
-
-
-def json_bytes(file: File) -> bytes:
-    if file.size > MAX_JSON_BYTES:
-        raise InputError(f"{file} is over 128 MB, the limit for a JSON file. Split it by month.")
-    return file.head(MAX_JSON_BYTES).removeprefix(b"\xef\xbb\xbf")
-
 
 def load_json(file: File) -> Any:
+    if file.size > MAX_JSON_BYTES:
+        raise InputError(f"{file} is over 128 MB, the limit for a JSON file. Split it by month.")
+    content = file.head(file.size + 1).removeprefix(b"\xef\xbb\xbf")
     try:
-        return json.loads(json_bytes(file))
-    except RecursionError as error:
-        raise InputError(f"{file} is nested too deeply to be an export. Download it again.") from error
-    except (json.JSONDecodeError, UnicodeDecodeError) as error:
+        return from_json(content, cache_strings="keys")
+    except ValueError as error:
         raise InputError(f"{file} is damaged or cut short ({error}). Download it again.") from error
 
 
@@ -44,6 +37,6 @@ def laid_out_as(format_name: str, file: object) -> Iterator[None]:
         ) from error
 
 
-def midnights(days: Iterable[str]) -> list[int]:
-    """ISO dates as seconds since 1970."""
-    return [(date.fromisoformat(day) - _EPOCH).days * DAY for day in days]
+def moment(text: str) -> int:
+    """Return an ISO date or time as seconds since 1970, on whatever clock it was written."""
+    return int(datetime.fromisoformat(text[:19]).replace(tzinfo=UTC).timestamp())

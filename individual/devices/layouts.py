@@ -4,6 +4,7 @@ import re
 from dataclasses import dataclass
 from typing import Literal
 
+from longcast._individual.devices.names import FITABASE_NAME
 from longcast._individual.devices.readings import AVERAGED, Kind
 
 
@@ -49,8 +50,7 @@ def _fitabase(
     clock: Literal["time", "date"] = "time",
     source: int | None = None,
 ) -> Layout:
-    pattern = rf"((?P<person>.+)_)?{name}_(merged|\d{{8}}_\d{{8}})"
-    return Layout("fitbit", time, values, clock, pattern, source=source, month_first=True)
+    return Layout("fitbit", time, values, clock, FITABASE_NAME.format(name), source=source, month_first=True)
 
 
 TAKEOUT = (
@@ -72,7 +72,10 @@ FITABASE = (
     _fitabase(
         "dailyActivity", "ActivityDate", {"TotalSteps": "day_steps", "RestingHeartRate": "resting_hr"}, "date"
     ),
-    _fitabase("sleepDay", "SleepDay", {"TotalMinutesAsleep": "sleep_minutes"}, "date"),
+    _fitabase("dailyRestingHeartRate", "ActivityDate", {"RestingHeartRate": "resting_hr"}, "date"),
+    _fitabase("sleepDay", "SleepDay", {"TotalMinutesAsleep": "day_sleep_minutes"}, "date"),
+    # The same nights by another method, which only fill gaps.
+    _fitabase("sleepStagesDay", "SleepDay", {"TotalMinutesAsleep": "day_sleep_minutes"}, "date", AVERAGED),
 )
 ALL_OF_US = (
     Layout("fitbit", "datetime", {"heart_rate_value": "heart_rate"}),

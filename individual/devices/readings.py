@@ -5,7 +5,7 @@ import zlib
 from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path
-from typing import Literal, get_args
+from typing import Literal
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError, available_timezones
 
 import numpy as np
@@ -13,23 +13,30 @@ import pandas as pd
 import pyarrow as pa
 from numpy.typing import ArrayLike
 
-from longcast._core import schemas
 from longcast._core.caller import option
 from longcast._core.errors import InputError, suggestion
+from longcast._core.notices import Notices
 from longcast._core.options import ParseOptions
 
 MINUTE, HOUR, DAY = 60, 3_600, 86_400
 # Sleep that ends after 18:00 belongs to the night that ends the next morning.
 EVENING_SECONDS = 6 * HOUR
 
-# `asleep` is a stretch of sleep. It and those after it end up in the daily table alone.
+# `asleep` and `awake` are stretches of time, and `sleep_log` is a night or nap with its minutes asleep.
+# `sleep_minutes` add up over a day, whereas a `day_` kind is the whole day's.
 Kind = Literal[
-    "heart_rate", "steps", "asleep", "day_steps", "resting_hr", "sleep_minutes", "hrv", "breathing_rate"
+    "heart_rate",
+    "steps",
+    "asleep",
+    "awake",
+    "sleep_log",
+    "sleep_minutes",
+    "day_sleep_minutes",
+    "day_steps",
+    "resting_hr",
+    "hrv",
+    "breathing_rate",
 ]
-
-PLAUSIBLE: dict[Kind, tuple[float, float]] = {
-    kind: schemas.PLAUSIBLE.get(kind.removeprefix("day_"), (1, 1)) for kind in get_args(Kind)
-}
 
 RECORD = np.dtype(
     [
@@ -51,6 +58,7 @@ class Batch:
     records: np.ndarray
     device: str
     people: pa.Array | str | None = None  # whose they are, where the file says
+    account: str | None = None  # the vendor's own mark of the wearer
 
 
 @dataclass
@@ -60,19 +68,23 @@ class Context:
     scratch: Path
     zone: ZoneInfo | None = None
     parsing: ParseOptions = field(default_factory=ParseOptions)
-    notes: list[str] = field(default_factory=list)
+    notices: Notices = field(default_factory=Notices)
+    unread: list[str] = field(default_factory=list)  # the names of files that hold no readings
 
     def needed_zone(self, name: str) -> ZoneInfo:
         if self.zone is None:
-            raise zone_needed(name)
+            raise ZoneNeededError(name)
         return self.zone
 
 
-def zone_needed(name: str) -> InputError:
-    return InputError(
-        f"{name} gives its times in UTC, and the study needs the wearer's clock. "
-        f"Name their time zone, like {option('timezone')} America/Chicago."
-    )
+class ZoneNeededError(InputError):
+    """The fault is a missing option and not the file, so it stops the whole export."""
+
+    def __init__(self, file: object) -> None:
+        super().__init__(
+            f"{file} gives its times in UTC, and the study needs the wearer's clock. "
+            f"Name their time zone, like {option('timezone', 'America/Chicago')}."
+        )
 
 
 def records(
@@ -82,6 +94,14 @@ def records(
     made["time"], made["value"], made["source"] = time, value, source
     made["seconds"] = np.clip(seconds, -1, np.iinfo("i4").max)
     return made
+
+
+def sleep_log(name: object, day: int, start: int, end: int, minutes: float) -> np.ndarray:
+    """Return the record of a night or nap, moved by whole days so that it ends on `day`, the vendor's date for it.
+
+    Its source stands for the log's `name`, by which a later copy replaces it.
+    """
+    return records(start + day - end // DAY * DAY, minutes, end - start, zlib.crc32(str(name).encode()))
 
 
 def epoch_seconds(times: pa.Array | pa.ChunkedArray) -> np.ndarray:
@@ -109,11 +129,13 @@ def named_zone(name: str) -> ZoneInfo:
         ) from error
 
 
-def on_local_clock(in_utc: np.ndarray, zone: ZoneInfo) -> np.ndarray:
-    """Move these records, in place, from UTC to the clock of `zone`."""
+def on_local_clock(in_utc: np.ndarray, zone: ZoneInfo, *, summer_time: bool = True) -> np.ndarray:
+    """Move these records, in place, from UTC to the clock of `zone`, or to its standard time all year."""
     position, steps = pd.factorize(in_utc["time"] // _OFFSET_STEP)
     moments = [datetime.fromtimestamp(step * _OFFSET_STEP, zone) for step in steps.tolist()]
     offsets = np.array([moment.utcoffset() for moment in moments], "timedelta64[s]").astype("i8")
+    if not summer_time:
+        offsets -= np.array([moment.dst() for moment in moments], "timedelta64[s]").astype("i8")
     in_utc["time"] += offsets[position]
     in_utc["fold"] = np.array([moment.fold for moment in moments], bool)[position]
     return in_utc

@@ -16,17 +16,17 @@ from longcast._core.tables.dates import parse_clock
 from longcast._core.tables.offsets import UtcTimesError
 from longcast._individual.devices.files import File
 from longcast._individual.devices.layouts import LAYOUTS, PERSON_HEADERS, SOURCE_HEADERS, TAKEOUT, Layout
-from longcast._individual.devices.names import device_named, holds_readings, person_in_file_name
+from longcast._individual.devices.names import device_named, holds_readings
 from longcast._individual.devices.readings import (
     DAY,
     UNKNOWN,
     Batch,
     Context,
+    ZoneNeededError,
     epoch_seconds,
     on_local_clock,
     records,
     source_codes,
-    zone_needed,
 )
 
 MAX_STRAY_SHARE = 0.05
@@ -40,7 +40,7 @@ _RUN_ON_HEADER = re.compile(rb"(\xef\xbb\xbf)?Device,Start_Date,Start_Time,Value
 def read_device_table(file: File, context: Context) -> Iterator[Batch]:
     head = file.head()
     if not head.strip():
-        context.notes.append(f"{file} is empty.")
+        context.notices.note(f"{file} is empty.")
         return
     if run_on := _RUN_ON_HEADER.match(head):
         path = file.copy(context.scratch, run_on.end(), b"\n")
@@ -49,7 +49,9 @@ def read_device_table(file: File, context: Context) -> Iterator[Batch]:
     try:
         yield from _read(path, file, context)
     except UtcTimesError as error:
-        raise zone_needed(str(file)) from error
+        raise ZoneNeededError(file) from error
+    except ZoneNeededError:
+        raise
     except InputError as error:
         raise InputError(str(error).replace(str(path), str(file))) from error
 
@@ -58,7 +60,7 @@ def _read(path: Path, file: File, context: Context) -> Iterator[Batch]:
     table = TableReader(path, _KNOWN, context.parsing)
     layout = _layout(table, file)
     if layout is None:
-        context.notes.append(f"{file} was not read: it is not a table that Longcast takes from a device.")
+        context.unread.append(file.name)
         return
     if layout.month_first and not context.parsing.date_order:
         table.parsing = replace(context.parsing, date_order="mdy")
@@ -70,14 +72,14 @@ def _read(path: Path, file: File, context: Context) -> Iterator[Batch]:
             yield from _batches(
                 cells, replace(layout, clock="utc_time") if table.in_utc else layout, file, context
             )
-    context.notes += [
-        str(file) + note.removeprefix(str(path)).removeprefix(path.name) for note in table.notes
-    ]
+    context.notices.note(
+        *(str(file) + note.removeprefix(str(path)).removeprefix(path.name) for note in table.notes)
+    )
     if rejects and (stray := rejects.counts.total()):
         where = f"{file}: {stray:,} rows, from row {min(map(min, rejects.rows.values()))}, are no readings"
         if stray > max(ALWAYS_STRAY_ROWS, MAX_STRAY_SHARE * rows) or not rows:
             raise InputError(f"{where} ({listing(rejects.counts)}). Correct them, or download it again.")
-        context.notes.append(f"{where} and were skipped.")
+        context.notices.note(f"{where} and were skipped.")
 
 
 def _layout(table: TableReader, file: File) -> Layout | None:
@@ -132,7 +134,7 @@ def _batches(cells: pa.Table, layout: Layout, file: File, context: Context) -> I
     # MyPHD leaves the date of a walk's end unchanged when it runs over midnight.
     seconds = np.where(seconds < -DAY / 2, seconds + DAY, seconds)
     sources = cells[SOURCE_HEADERS[0]].combine_chunks() if SOURCE_HEADERS[0] in cells.column_names else None
-    device = layout.device or device_named(f"{sources[0] if sources else ''} {file.name}")
+    device = layout.device or device_named(f"{sources[0] if sources else ''} {' '.join(file.path)}")
     codes = layout.source or (source_codes(sources) if sources else UNKNOWN)
     for header, kind in layout.values.items():
         if header not in cells.column_names:
@@ -141,7 +143,7 @@ def _batches(cells: pa.Table, layout: Layout, file: File, context: Context) -> I
         found = records(start, cells[header].to_numpy(), seconds, codes)[filled]
         if layout.clock == "utc_time":
             on_local_clock(found, context.needed_zone(str(file)))
-        if "person_id" in cells.column_names:
-            yield Batch(kind, found, device, cells["person_id"].combine_chunks().filter(filled))
-        else:
-            yield Batch(kind, found, device, person_in_file_name(file.name))
+        people = (
+            cells["person_id"].combine_chunks().filter(filled) if "person_id" in cells.column_names else None
+        )
+        yield Batch(kind, found, device, people)

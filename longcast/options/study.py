@@ -49,8 +49,8 @@ class PredictionOptions(StudyOptions):
 class WearablesOptions(JobsOption, ParseOptions, Options):
     """Turn device exports into the study's heart rate, steps and daily tables.
 
-    Reads Apple Health (zip or XML), Fitbit (Takeout JSON and CSV, Web API, Fitabase), Garmin Health API JSON,
-    and the tables of MyPHD, All of Us and Welltory.
+    Reads Apple Health (zip or XML), Fitbit (Takeout JSON and CSV, Web API, Fitabase), Garmin (an account's
+    export, Health API JSON), and the tables of MyPHD, All of Us and Welltory.
     """
 
     heading = Options.heading

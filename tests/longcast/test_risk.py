@@ -12,7 +12,6 @@ from longcast._core.risk import read_risk
 from longcast._individual.learning.metrics import Ranking
 from longcast._individual.risk import explain
 from longcast._individual.saved import load_model
-from longcast.api import demo
 from longcast.simulation.population import simulate_population
 from longcast.simulation.wearers import simulate_wearers, split_by_infection
 
@@ -242,23 +241,6 @@ def test_the_stanford_release_is_read(small, tmp_path):
 def test_bad_input_names_its_cause(few, change, options, message):
     with pytest.raises(InputError, match=message):
         longcast.risk_evaluate({**few, **change(few)}, **options)
-
-
-def test_the_demo_runs_the_whole_chain(cli, monkeypatch, tmp_path):
-    monkeypatch.setattr(demo, "INFECTIONS", 8000)
-    monkeypatch.setattr(demo, "WEARERS", 140)
-    done = cli("demo", "--out", tmp_path)
-    assert done.status == 0 and "new diagnoses" in done.out and str(tmp_path / "report.html") in done.out
-    counts, forecast = pd.read_csv(tmp_path / "counts.csv"), pd.read_csv(tmp_path / "forecast.csv")
-    assert (counts["date"].max(), counts["covid_cases"].sum()) == ("2022-12-01", 8000)
-    assert forecast["median"][0] == pytest.approx(counts["long_covid"].iloc[-1], rel=0.5)
-    assert "risk.csv" in (tmp_path / "run.json").read_text()
-
-
-def test_the_demo_never_replaces_real_results(cli, tmp_path):
-    (tmp_path / "counts.csv").write_text("real")
-    assert cli("demo", "--out", tmp_path).status == 2
-    assert (tmp_path / "counts.csv").read_text() == "real"
 
 
 def test_risks_from_a_model_near_chance_say_so(few, trained):

@@ -1,5 +1,7 @@
+from itertools import pairwise
 from xml.etree import ElementTree
 
+import numpy as np
 import pandas as pd
 import pytest
 from hypothesis import HealthCheck, given, settings
@@ -195,10 +197,39 @@ def test_refusals(read, text, message):
         read({"export.xml": text})
 
 
-def test_two_peoples_exports_are_not_mixed(read):
-    files = {"a/export.xml": export(BEAT)["export.xml"], "b/export.xml": export(BEAT, BEAT)["export.xml"]}
-    with pytest.raises(InputError, match="different Apple exports"):
-        read(files)
+def test_exports_are_one_persons_only_if_they_begin_alike_or_share_a_birthday(read):
+    def two(first, second):
+        return {"a/export.xml": export(*first)["export.xml"], "b/export.xml": export(*second)["export.xml"]}
+
+    later = record("HeartRate", "2021-12-30 07:00:00", 70)
+    ann, bob = (f'<Me HKCharacteristicTypeIdentifierDateOfBirth="19{year}-01-01"/>' for year in (60, 70))
+    assert len(read(two([BEAT], [BEAT, later])).heart_rate) == 2
+    assert len(read(two([ann, BEAT], [ann, later])).heart_rate) == 2
+    with pytest.raises(InputError, match="begin differently"):
+        read(two([BEAT], [later]))
+    with pytest.raises(InputError, match="different accounts"):
+        read(two([ann, BEAT], [bob, BEAT]))
+
+
+def stage(name, start, end, **more):
+    return record("SleepAnalysis", start, f"HKCategoryValueSleepAnalysis{name}", end, **more)
+
+
+def test_sleep_agrees_with_a_count_of_minutes(read):
+    random, midnight = np.random.default_rng(1), pd.Timestamp("2022-02-02")
+    stages, minutes = [], {name: set() for name in ("AsleepCore", "AsleepUnspecified", "Awake", "InBed")}
+    for name in random.choice(list(minutes), 30):
+        first, length = random.integers(0, 600), random.integers(1, 70)
+        minutes[name] |= set(range(first, first + length))
+        stages.append(stage(name, *(midnight + pd.Timedelta(minutes=m) for m in (first, first + length))))
+    asleep = (minutes["AsleepCore"] | minutes["AsleepUnspecified"]) - minutes["Awake"]
+    assert read(export(*stages)).daily("sleep_minutes") == {"2022-02-02": len(asleep)}
+
+
+def test_the_night_when_clocks_go_back_is_an_hour_longer(read):
+    hours = pd.date_range("2021-10-30 23:30", periods=8, freq="h")
+    night = [stage("AsleepCore", *pair, offset="+0000") for pair in pairwise(hours)]
+    assert read(export(*night), timezone="Europe/London").daily("sleep_minutes") == {"2021-10-31": 420}
 
 
 ATTRIBUTES = st.dictionaries(
@@ -223,7 +254,7 @@ def test_the_scanner_agrees_with_an_xml_parser_wherever_blocks_end(tmp_path, mon
     ElementTree.ElementTree(root).write(path := tmp_path / "export.xml", "utf-8")
     monkeypatch.setattr(apple_xml, "BLOCK_BYTES", block + 20)
     monkeypatch.setattr(apple_xml, "MAX_TAG_BYTES", 300)
-    blocks = list(apple_xml.read_records(File(path), ["type", "value"]))
+    blocks = list(apple_xml.read_records(File(path.parent, (path.name,)), ["type", "value"]))
     for name in ("type", "value"):
         found = [value for one in blocks for value in one[name].to_pylist()]
         assert found == [element.get(name) for element in ElementTree.parse(path).iter("Record")]

@@ -9,8 +9,9 @@ import pytest
 from longcast import wearables
 from longcast._core import schemas
 from longcast._core.errors import InputError
-from longcast._individual.devices import exports, files, json_files, sink
+from longcast._individual.devices import exports, files, json_files
 from longcast._individual.study import Study
+from longcast.output import study_tables
 
 RATES = "datetime,heartrate\n2021-01-01 12:00:05,60\n"
 STEPS = "datetime,steps\n2021-01-01 12:00:00,6\n"
@@ -39,10 +40,10 @@ def test_broken_exports_are_named_and_the_others_go_on(save, cli, tmp_path):
     assert done.status == 3
     assert all(name in done.err for name in ("half/steps.json", "cut.zip", "empty", "other.tgz"))
     assert len(pd.read_csv(out / "failures.csv")) == 4
-    assert list(Study(out).read(schemas.HEART_RATE)["person_id"]) == ["007"]
+    assert list(Study(out).read(schemas.HEART_RATE)["person_id"]) == ["007", "half"]
     assert list(Study(out).read(schemas.DAILY)["person_id"]) == ["=cmd"]
     assert "'=cmd" in (out / "daily.csv").read_text()
-    assert {path.name: path.stat().st_mode & 0o777 for path in out.iterdir()} == dict.fromkeys(
+    assert {path.name: path.stat().st_mode & 0o777 for path in out.glob("[!.]*")} == dict.fromkeys(
         ["heart_rate.parquet", "steps.parquet", "daily.csv", "devices.csv", "failures.csv"], 0o600
     )
 
@@ -57,7 +58,7 @@ def test_when_nothing_can_be_read_earlier_results_stay(save, cli, tmp_path):
 
 
 def test_written_tables_equal_those_in_memory_even_inside_the_export_folder(save, monkeypatch):
-    monkeypatch.setattr(sink, "BATCH_ROWS", 2)
+    monkeypatch.setattr(study_tables, "BATCH_ROWS", 2)
     folder = save({f"{name}/steps.csv": STEPS for name in ("a", "b,c", "d", "e", "NA")})
     expected = wearables(folder)
     for _ in range(2):
@@ -114,11 +115,89 @@ def test_person_picks_one_from_the_exports_of_many(save, place, content, people,
 
 
 @pytest.mark.parametrize(("place", "content"), LAYOUTS)
-@pytest.mark.parametrize("person", [None, "carl"])
-def test_two_people_are_never_merged(save, place, content, person):
-    export = save({f"siteA/{place.format(who)}": content(60) for who in ("ann", "bob")})
-    with pytest.raises(InputError, match="under ann and bob, which may be different people"):
-        wearables(export, person=person, timezone="UTC")
+@pytest.mark.parametrize("people", [("ann", "bob"), ("2019", "2020"), ("april", "may")])
+def test_readings_that_disagree_are_two_people(save, place, content, people):
+    export = save(
+        {f"siteA/{place.format(who)}": content(bpm) for who, bpm in zip(people, (60, 64), strict=True)}
+    )
+    found = wearables(export, timezone="UTC").heart_rate
+    assert found[["person_id", "bpm"]].to_numpy().tolist() == [[people[0], 60], [people[1], 64]]
+    with pytest.raises(InputError, match=r"(two|2) people"):
+        wearables(export, person="carl", timezone="UTC")
+
+
+def series(start, bpm, second=0):
+    times = pd.date_range(start, periods=30, freq="min") + pd.Timedelta(seconds=second)
+    return pd.DataFrame({"datetime": times, "heartrate": bpm}).to_csv(index=False)
+
+
+@pytest.mark.parametrize(
+    ("files", "people"),
+    [
+        ({"s/P01/hr.csv": series("2021", 60), "s/P02/hr.csv": series("2022", 60)}, ["P01", "P02"]),
+        ({"hr/P01.csv": RATES, "hr/P02.csv": RATES, "walks/P01.csv": STEPS}, ["P01", "P02"]),
+        ({"ann/spring/hr.csv": series("2021", 60), "ann/after moving/hr.csv": series("2022", 90)}, ["ann"]),
+        ({"ann/first/hr.csv": series("2021", 60), "ann/again/hr.csv": series("2021", 60)}, ["ann"]),
+        ({"ann/Apple Watch/hr.csv": series("2021", 60), "ann/garmin/hr.csv": series("2021", 63)}, ["ann"]),
+        ({"s/a/hr.csv": series("2021", 60), "s/b/hr.csv": series("2021", 75, second=20)}, ["a", "b"]),
+        (
+            {f"{site}/{who}/hr.csv": series("2021", 60 + 9 * who) for site in "st" for who in (1, 2)},
+            ["s/1", "s/2", "t/1", "t/2"],
+        ),
+    ],
+)
+def test_who_is_found(save, files, people):
+    tables = wearables(save(files))
+    assert (list(tables.people["person_id"]), tables.problems) == (people, [])
+
+
+def test_files_side_by_side_that_disagree_cost_that_person(save):
+    tables = wearables(save({"P01/a.csv": rates(60), "P01/b.csv": rates(90), "P02/hr.csv": RATES}))
+    assert list(tables.people["person_id"]) == ["P02"]
+    assert "two people's" in tables.problems[0]
+
+
+@pytest.mark.parametrize("people", [("P110465", "P355472"), ("ann", "bob")])
+def test_myphds_zip_has_a_folder_for_each_person(save, people):
+    apple = "\ndevice,datetime,heartrate\nHK Apple Watch,2027-01-26 14:00:14,70\n"
+    files = {
+        f"Wearables/{people[0]}/Orig_Fitbit_HR.csv": series("2025", 60),
+        f"Wearables/{people[0]}/Orig_Fitbit_ST.csv": STEPS,
+        f"Wearables/{people[1]}/Orig_NonFitbit_HR.csv": apple,
+    }
+    found = wearables(save(files, "Wearables.zip")).people
+    assert found[["person_id", "device", "heart_rate_rows", "step_rows"]].to_numpy().tolist() == [
+        [people[0], "fitbit", 30, 1],
+        [people[1], "apple", 1, 0],
+    ]
+
+
+def test_a_file_among_several_peoples_is_nobodys(save):
+    tables = wearables(save({"P01/hr.csv": RATES, "P02/hr.csv": RATES, "steps.csv": STEPS}), person="P02")
+    assert (len(tables.heart_rate), len(tables.steps)) == (1, 0)
+    assert "doesn't say whose" in tables.problems[0]
+
+
+def test_adding_people_one_by_one_gives_the_study_of_them_all(save, cli, tmp_path):
+    names = ["m", "=z", "007", "NA"]
+    folder = save(
+        {f"{who}/{file}": text for who in names for file, text in (("hr.csv", RATES), ("st.csv", STEPS))}
+    )
+    wearables(folder, out=tmp_path / "whole")
+    for who in [*names, "m"]:
+        assert cli("wearables", folder / who, "--person", who, "--out", tmp_path / "added").status == 0
+    for name in ("daily.csv", "devices.csv"):
+        assert (tmp_path / "added" / name).read_text() == (tmp_path / "whole" / name).read_text()
+    for name in ("heart_rate.parquet", "steps.parquet"):
+        pd.testing.assert_frame_equal(*(pd.read_parquet(tmp_path / out / name) for out in ("added", "whole")))
+
+
+def test_a_persons_next_export_replaces_only_its_own_days(save, tmp_path):
+    first = {"a_hr.csv": series("2021-01-01", 60), "b_hr.csv": series("2021-01-02", 61), "steps.csv": STEPS}
+    wearables(save(first, "first"), person="p", out=(out := tmp_path / "study"))
+    wearables(save({"hr.csv": series("2021-01-02 09:00", 70)}, "second"), person="p", out=out)
+    assert list(Study(out).read(schemas.HEART_RATE)["bpm"]) == [60] * 30 + [70] * 30
+    assert pd.read_csv(out / "devices.csv").iloc[0, 2:].tolist() == ["2021-01-01", "2021-01-02", 60, 1, 1]
 
 
 @pytest.mark.parametrize(
@@ -126,8 +205,7 @@ def test_two_people_are_never_merged(save, place, content, person):
     [
         ({"hr.csv": "user,datetime,heartrate\nP01,2021-01-01 12:00:05,60\n"}, "none is 'P02'"),
         ({"P01_hr.csv": RATES}, "none is 'P02'"),
-        ({"P01/hr.csv": RATES}, "none under 'P02'"),
-        ({"P01/hr.csv": RATES, "P02/hr.csv": RATES, "steps.csv": STEPS}, "don't say whose"),
+        ({"P01/hr.csv": RATES}, "none is 'P02'"),
     ],
 )
 def test_person_takes_nobody_elses_readings(save, export, message):
@@ -205,7 +283,7 @@ def test_names_in_a_zip_write_nothing_outside_the_output(save, tmp_path):
 
 
 def test_memory_does_not_grow_with_people(save, tmp_path, monkeypatch):
-    monkeypatch.setattr(sink, "BATCH_ROWS", 5_000)
+    monkeypatch.setattr(study_tables, "BATCH_ROWS", 5_000)
     table = pd.DataFrame(
         {"datetime": pd.date_range("2021", periods=20_000, freq="5s"), "heartrate": 60}
     ).to_parquet()

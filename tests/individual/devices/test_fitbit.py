@@ -1,5 +1,6 @@
 import json
 
+import pandas as pd
 import pytest
 
 from longcast import wearables
@@ -183,3 +184,57 @@ def test_no_steps_is_zero_on_a_day_with_a_pulse(read):
         "dailySteps_merged.csv": "Id,ActivityDay,StepTotal\n1,4/2/2016,0\n1,4/3/2016,0\n",
     }
     assert read(files, "p").daily("steps") == {"2016-04-02": 0}
+
+
+def test_a_day_of_over_a_megabyte_is_read_beside_a_damaged_one(read):
+    times = pd.date_range("2023-04-13", periods=12_000, freq="7s").strftime("%m/%d/%y %H:%M:%S")
+    day = json.dumps([{"dateTime": time, "value": {"bpm": 66, "confidence": 3}} for time in times], indent=2)
+    rows = read(
+        {f"{JSON}heart_rate-2023-04-13.json": day, f"{JSON}heart_rate-2023-04-14.json": day[:999]}, **CHICAGO
+    )
+    assert len(day) > 1 << 20
+    assert (len(rows.heart_rate), len(rows.tables.failures)) == (12_000, 1)
+
+
+def log(name, start, end, minutes):
+    times = {"startTime": f"2022-02-0{start}:00.000", "endTime": f"2022-02-0{end}:00.000"}
+    return {
+        "sleep": [{"logId": name, "dateOfSleep": times["endTime"][:10], **times, "minutesAsleep": minutes}]
+    }
+
+
+@pytest.mark.parametrize(
+    ("first", "minutes"),
+    [
+        (log(1, "1T22:00", "1T23:50", 100), 400),  # fetched before midnight
+        (log(1, "1T21:00", "2T06:00", 470), 400),  # corrected since
+        (log(2, "1T22:00", "2T06:00", 420), 400),  # logged twice
+        (log(2, "1T20:00", "2T00:00", 200), 500),  # half of it is another log's
+        (log(2, "2T14:00", "2T15:00", 50), 450),  # a nap
+    ],
+)
+def test_sleep_counts_once(read, first, minutes):
+    rows = read({"1.json": first, "2.json": log(1, "1T22:00", "2T06:00", 400)})
+    assert rows.daily("sleep_minutes") == {"2022-02-02": minutes}
+
+
+def test_fitabase_has_a_folder_for_each_measure(save):
+    tables = {
+        "HeartRate/{}_dailyRestingHeartRate": "ActivityDate,RestingHeartRate\n3/4/2022,52\n",
+        "HeartRate/{}_heartrate_15min": "Time,Value\n3/4/2022 1:00:00 AM,70\n",
+        "HeartRate/{}_heartrate_1min": "Time,Value\n3/4/2022 1:00:00 AM,60\n",
+        "Calories/{}_dailyCalories": "ActivityDay,Calories\n3/4/2022,2000\n",
+        "Steps/{}_dailySteps": "ActivityDay,StepTotal\n3/4/2022,800\n",
+        "SleepClassic/{}_sleepDay": "SleepDay,TotalMinutesAsleep\n3/4/2022 12:00:00 AM,400\n",
+        "SleepStages/{}_sleepStagesDay": "SleepDay,TotalMinutesAsleep\n3/4/2022,380\n3/5/2022,390\n",
+    }
+    files = {f"{name.format('ID 7')}_20220304_20220305.csv": text for name, text in tables.items()}
+    folder = save(files, "all/example")
+    for export in (folder, folder.parent, save(files, "example.zip")):
+        found = wearables(export)
+        assert found.daily.iloc[0].dropna().tolist() == ["ID 7", pd.Timestamp("2022-03-04"), 52, 800, 400]
+        assert (list(found.daily["sleep_minutes"]), list(found.heart_rate["bpm"]), found.problems) == (
+            [400, 390],
+            [60],
+            [],
+        )

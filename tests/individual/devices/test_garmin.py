@@ -89,3 +89,66 @@ def test_a_summary_without_its_offset_is_refused(read):
     broken = {key: value for key, value in day("x", 10, {}).items() if "Offset" not in key}
     with pytest.raises(InputError, match=r"dailies\.json.*startTimeOffsetInSeconds"):
         read({"dailies.json": [broken]})
+
+
+def account(number):
+    day = {
+        "userProfilePK": number,
+        "totalSteps": 5000,
+        "restingHeartRate": 57,
+        "currentDayRestingHeartRate": 52,
+    }
+    window = {
+        "sleepStartTimestampGMT": "2023-07-01T12:00:00.0",
+        "sleepEndTimestampGMT": "2023-07-01T20:00:00.0",
+    }
+    stages = {"deepSleepSeconds": 3600, "lightSleepSeconds": 21_600, "awakeSleepSeconds": 3600}
+    nights = [
+        {"retro": False},
+        {"calendarDate": "2023-07-01", **window, "sleepWindowConfirmationType": "UNCONFIRMED"},
+        {
+            "calendarDate": "2023-07-02",
+            **window,
+            **stages,
+            "averageRespiration": 12.0,
+            "napList": [{"napTimeSec": 1200}],
+        },
+    ]
+    wellness = f"DI_CONNECT/DI-Connect-Wellness/2023-06-01_2023-09-01_{number}"
+    return {
+        "DI_CONNECT/DI-Connect-Aggregator/UDSFile_2023-06-01_2023-09-01.json": [
+            {**day, "calendarDate": "2023-07-02"}
+        ],
+        "DI_CONNECT/DI-Connect-User/UDSFile_old.json": [
+            {**day, "calendarDate": {"date": "Jul 2, 2023 12:00:00 AM"}}
+        ],
+        f"{wellness}_sleepData.json": nights,
+        f"{wellness}_healthStatusData.json": [
+            {
+                "calendarDate": "2023-07-02",
+                "metrics": [{"type": "HR", "value": 50}, {"type": "HRV", "value": 44}],
+            }
+        ],
+        "DI_CONNECT/DI-Connect-User/someone@example.org-profile.json": "",
+    }
+
+
+def test_the_export_that_a_wearer_downloads(read):
+    rows = read(account(1), "download.zip")
+    assert rows.tables.daily.to_numpy().tolist() == [["p", pd.Timestamp("2023-07-02"), 52, 5000, 440, 44, 12]]
+    assert "example.org" not in rows.notes and not rows.tables.problems
+
+
+def test_two_accounts_are_two_people(save):
+    files = {f"site/{who}/{name}": rows for who in (1, 2) for name, rows in account(who).items()}
+    assert list(wearables(save(files)).people["person_id"]) == ["1", "2"]
+
+
+def test_a_bad_summary_costs_its_file_only(read):
+    rows = read(
+        {
+            "1.json": [day("x", 10, {})],
+            "2.json": [{"summaryId": "y", "calendarDate": "2021-06-02", "steps": 5}],
+        }
+    )
+    assert (rows.daily("steps"), len(rows.tables.failures)) == ({"2021-06-01": 10}, 1)
