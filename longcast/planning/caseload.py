@@ -48,7 +48,9 @@ def caseload_figures(today: np.ndarray, past: np.ndarray, new: np.ndarray, remai
 
     def carried(by_lag: np.ndarray) -> np.ndarray:
         weights = np.where(lags >= 0, by_lag[np.maximum(lags, 0)], 0)
-        return (past @ weights[:known])[..., None] + weights[known:].T @ new
+        return (past @ weights[:known]).astype(new.dtype)[..., None] + weights[known:].T.astype(
+            new.dtype
+        ) @ new
 
     return {
         "today": today[:, None],
@@ -78,8 +80,8 @@ def caseloads(run: ForecastRun, inputs: PlanningInputs, notices: Notices) -> Cas
     recorded = dict(zip(observed.columns, map(_bridged, observed.to_numpy().T), strict=True))
 
     def work(areas: Sequence[Area]) -> Figures:
-        paths = np.array([area.paths(forecast).T for area in areas])
-        past = np.array([sum(recorded[member] for member in area.members) for area in areas])
+        paths = np.array([area.paths(forecast).T for area in areas], np.float32)
+        past = np.array([sum(recorded[member] for member in area.members) for area in areas], np.float32)
         past = np.hstack([past, paths[:, :passed].mean(axis=-1) * past.any(axis=1, keepdims=True)])
         today = np.array([inputs.caseloads[area] for area in areas])
         return caseload_figures(today, past, paths[:, passed:], remaining)
@@ -88,7 +90,9 @@ def caseloads(run: ForecastRun, inputs: PlanningInputs, notices: Notices) -> Cas
         columns = {"affected_today": figures["today"], **ranges("affected", figures["affected"])}
         if options.visit_rate is not None:
             visits = options.visit_rate * figures["months"]
-            columns |= ranges("visits", visits) | ranges("visits_total", visits.cumsum(axis=1))
+            columns |= ranges("visits", visits) | ranges(
+                "visits_total", np.tri(len(periods), dtype=visits.dtype) @ visits
+            )
         return columns
 
     table, whole = area_table(inputs.caseloads, inputs, forecast, periods, work, columns_of)

@@ -4,6 +4,7 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
+import numpy as np
 import pandas as pd
 
 from longcast._core.caller import option
@@ -69,40 +70,44 @@ class Geography:
         lost = {place_key(name): Area(LOCATION, name, (name,)) for name in self.lost}
         return lost | named
 
-    def rows_by_area(self, rows: pd.DataFrame, source: str) -> dict[Area, pd.Index]:
-        """Return the row numbers of each area that a table names. Without names, they are for all together."""
+    def rows_by_area(self, rows: pd.DataFrame, source: str) -> dict[Area, np.ndarray]:
+        """Return the positions of each area's rows, in order. Rows without names are for all together."""
         if LOCATION not in rows or (self.locations == (ALL,) and rows[LOCATION].nunique() == 1):
-            return {self.everywhere: rows.index}
-        found: dict[Area, pd.Index] = {}
+            return {self.everywhere: np.arange(len(rows))}
+        found: dict[Area, np.ndarray] = {}
         level = header_key(rows[LEVEL].iloc[0]) if len(rows) else None
         of_level = {self.key(area.name): area for area in self.regions if header_key(area.level) == level}
-        for key, numbers in rows.groupby(rows[LOCATION].map(self.key)).groups.items():
+        keys = rows[LOCATION].map({name: self.key(name) for name in rows[LOCATION].unique()})
+        for key, positions in sorted(rows.groupby(keys).indices.items()):
+            area = of_level.get(key) or self.by_key.get(key)
             # Under `only`, a row for all locations covers more than those that are kept.
-            everywhere = self.everywhere if not self.is_subset and names_a_total(key) else None
-            if area := of_level.get(key) or self.by_key.get(key) or everywhere:
-                found[area] = found[area].union(numbers) if area in found else numbers
+            if area is None and not self.is_subset and names_a_total(key):
+                area = self.everywhere
+            if area:
+                found[area] = np.union1d(found[area], positions) if area in found else positions
             elif not self.is_subset and key not in self.skipped:
-                name = rows[LOCATION][numbers[0]]
+                name = rows[LOCATION].iloc[positions[0]]
                 raise InputError(
-                    f"{source}, row {numbers[0]}: the counts have no location "
+                    f"{source}, row {rows.index[positions[0]]}: the counts have no location "
                     f"'{name}'.{suggestion(name, (area.name for area in self.by_key.values()))} They have "
                     f"{listing(self.locations, 5)}. Correct or remove the row, or add a region with "
                     f"{option('hierarchy')}."
                 )
         if not found:
             raise InputError(f"{source} has no row for {listing(self.locations, 5)}. Add one.")
-        _refuse_overlap(found, source)
+        _refuse_overlap(found, rows.index, source)
         return found
 
 
-def _refuse_overlap(areas: Mapping[Area, pd.Index], source: str) -> None:
+def _refuse_overlap(areas: Mapping[Area, np.ndarray], numbers: pd.Index, source: str) -> None:
     holder: dict[str, Area] = {}
     for area in areas:
         for member in area.members:
             if (other := holder.setdefault(member, area)) is not area:
                 raise InputError(
-                    f"{source}, rows {areas[other][0]} and {areas[area][0]}: '{other.name}' and '{area.name}' "
-                    f"both cover {member}, which would count twice. Keep one; sums are worked out for you."
+                    f"{source}, rows {numbers[areas[other][0]]} and {numbers[areas[area][0]]}: '{other.name}' and "
+                    f"'{area.name}' both cover {member}, which would count twice. Keep one; sums are worked out "
+                    "for you."
                 )
 
 

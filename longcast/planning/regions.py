@@ -58,13 +58,15 @@ def read_geography(
     rows[header] = rows[header].map(plain.renamed)
     is_skipped = rows[header].map(place_key).isin(skipped)
     skipped = skipped | {*map(place_key, rows[is_skipped].to_numpy().ravel())}
-    rows = rows[~is_skipped]
+    rows = rows[~is_skipped].copy()
     notices.note(*table.notes)
     for name in others:
         if name not in levels:
             notices.note(f"The hierarchy's column '{name}' is taken for remarks, not a level.")
     # One spelling for each name, and the counts' own for a location.
-    rows = rows.apply(lambda cells: cells.groupby(cells.map(place_key)).transform("min"))
+    for column, cells in rows.items():
+        keys = {name: place_key(name) for name in sorted(set(cells), reverse=True)}
+        rows[column] = cells.map(keys).map({key: name for name, key in keys.items()})
     rows[header] = [names.get(place_key(name), name) for name in rows[header]]
     if absent := sorted(set(locations) - set(rows[header])):
         raise InputError(
@@ -120,5 +122,5 @@ def regions(run: ForecastRun, geography: Geography, notices: Notices) -> Regions
     if not summed:
         return Regions(pd.DataFrame(), geography.regions)
     keys = {"level": [area.level for area in summed], "location": [area.name for area in summed]}
-    paths = np.array([area.paths(forecast) for area in summed])
+    paths = np.array([area.paths(forecast) for area in summed], float)
     return Regions(summary_rows(forecast, paths, keys), geography.regions)

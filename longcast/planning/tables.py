@@ -1,8 +1,9 @@
 """The planner's tables: slots, caseloads, a recovery curve and future drivers."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from math import isnan
 
 import numpy as np
 import pandas as pd
@@ -17,6 +18,7 @@ from longcast.options.forecast import MAX_PEOPLE
 from longcast.planning.areas import LOCATION, Area
 from longcast.planning.geography import LEVEL, Geography, location_header
 
+ORDINAL = "_ordinal"  # a column that numbers each row's period
 DATE_NAMES = ("month", "week")
 # Headers that probably mean an optional column.
 HINTS = {"waiting": r"(?i)wait|queue", "date": r"(?i)\bdate|\bperiod|effective"}
@@ -116,65 +118,70 @@ def _note_unused(table: TableReader, unused: Sequence[str], rows: pd.DataFrame, 
     )
 
 
-def _refuse_repeats(keys: np.ndarray, numbers: np.ndarray | pd.Index, source: str, what: str) -> None:
-    """`keys` are in order."""
-    if (same := np.flatnonzero(keys[1:] == keys[:-1])).size:
-        raise InputError(
-            f"{source}, rows {listing(numbers[same[0] : same[0] + 2])}: both give {what}. Keep one or add them "
-            "up. If they are different places, call that column 'location'."
-        )
+def _in_order(
+    rows: pd.DataFrame, geography: Geography, source: str, what: str
+) -> Iterator[tuple[Area, np.ndarray]]:
+    """Yield each area with the positions of its rows by period. Two rows must not both give `what`."""
+    ordinals = rows[ORDINAL].to_numpy()
+    for area, positions in geography.rows_by_area(rows, source).items():
+        if len(positions) > 1:
+            positions = positions[np.argsort(ordinals[positions], kind="stable")]
+            if (same := np.flatnonzero(ordinals[positions[1:]] == ordinals[positions[:-1]])).size:
+                raise InputError(
+                    f"{source}, rows {listing(rows.index[positions[same[0] : same[0] + 2]])}: both give {what} for "
+                    f"'{area.name}'. Keep one or add them up. If they are different places, call that column "
+                    "'location'."
+                )
+        yield area, positions
 
 
-def _ordinals(rows: pd.DataFrame, frequency: str) -> np.ndarray:
-    """A blank date comes before every other."""
+def _with_ordinals(rows: pd.DataFrame, origin: pd.Period) -> pd.DataFrame:
+    """Number each row's period. A blank date comes before every other."""
     days = rows.get("date", pd.Series(pd.NaT, rows.index))
-    return days.dt.to_period(frequency).array.asi8
+    return rows.assign(**{ORDINAL: days.dt.to_period(origin.freqstr).array.asi8})
 
 
 def read_capacity(
     source: TableSource, geography: Geography, origin: pd.Period, parsing: ParseOptions, notices: Notices
 ) -> dict[Area, Service]:
+    """Read each service's slots by date, its waiting list, and its latest figures for staff and cost."""
     table = TableReader(source, CAPACITY, parsing)
-    rows, services = _read(table, notices, geography), {}
-    ordinals, slots = _ordinals(rows, origin.freqstr), rows["slots"].to_numpy()
-    rates = {name: rows[name].to_numpy() for name in ("slots_per_staff", "cost_per_slot") if name in rows}
-    if (idle := rows.index[rows.get("slots_per_staff", pd.Series(np.nan, rows.index)) == 0]).size:
+    rows, services = _with_ordinals(_read(table, notices, geography), origin), {}
+    columns = {name: values.to_numpy() for name, values in rows.items()}
+    rates = [name for name in ("slots_per_staff", "cost_per_slot") if name in rows]
+    if (idle := np.flatnonzero(columns.get("slots_per_staff") == 0)).size:
         raise InputError(
-            f"{table.name}, row {idle[0]}: slots_per_staff is 0. Give a figure, or leave it blank."
+            f"{table.name}, row {rows.index[idle[0]]}: slots_per_staff is 0. Give a figure, or leave it blank."
         )
-    for area, numbers in geography.rows_by_area(rows, table.name).items():
-        index = rows.index.get_indexer(numbers)
-        index = index[np.argsort(ordinals[index], kind="stable")]
-        what = f"the slots of '{area.name}' in one {calendar.period_name(origin)}"
-        _refuse_repeats(ordinals[index], rows.index[index], table.name, what)
+    for area, own in _in_order(
+        rows, geography, table.name, f"the slots of one {calendar.period_name(origin)}"
+    ):
         waiting = None
-        if "waiting" in rows:
-            given = {value for value in rows["waiting"].to_numpy()[index] if np.isfinite(value)}
+        if "waiting" in columns:
+            given = {value for value in columns["waiting"][own].tolist() if not isnan(value)}
             if len(given) != 1:
                 raise InputError(
-                    f"{table.name}, row {numbers[0]}: '{area.name}' has {len(given) or 'no'} figures for "
+                    f"{table.name}, row {rows.index[own[0]]}: '{area.name}' has {len(given) or 'no'} figures for "
                     "waiting. Give today's list once, and 0 if it is empty."
                 )
             waiting = given.pop()
-        latest = {
-            name: value for name, values in rates.items() for value in values[index] if np.isfinite(value)
-        }
-        services[area] = Service(ordinals[index], slots[index], waiting, **latest)
+        latest = {name: value for name in rates for value in columns[name][own].tolist() if not isnan(value)}
+        services[area] = Service(columns[ORDINAL][own], columns["slots"][own], waiting, **latest)
     return services
 
 
 def read_caseload(
     source: TableSource, geography: Geography, parsing: ParseOptions, notices: Notices
 ) -> dict[Area, float]:
+    """Read how many people are affected today in each area."""
     table = TableReader(source, CASELOAD, parsing)
-    rows = _read(table, notices, geography)
-    areas = geography.rows_by_area(rows, table.name)
-    for area, numbers in areas.items():
-        _refuse_repeats(np.zeros(len(numbers)), numbers, table.name, f"the caseload of '{area.name}'")
-    return {area: float(rows.at[numbers[0], "affected"]) for area, numbers in areas.items()}
+    rows = _read(table, notices, geography).assign(**{ORDINAL: 0})
+    affected = rows["affected"].tolist()
+    return {area: affected[own[0]] for area, own in _in_order(rows, geography, table.name, "the caseload")}
 
 
 def read_recovery(source: TableSource, parsing: ParseOptions, notices: Notices) -> Curve:
+    """Read the share still affected by months since diagnosis."""
     table = TableReader(source, RECOVERY, parsing)
     rows = _read(table, notices).sort_values("months", kind="stable")
     months, shares = rows["months"].to_numpy(), rows["still_affected"].to_numpy()
@@ -216,22 +223,16 @@ def read_future_drivers(
     )
     if names.isna().any():
         raise InputError(f"{table.name}, row {names.isna().idxmax()}: the scenario is blank. Name it.")
-    ordinals, values = _ordinals(rows, origin.freqstr), rows[given].to_numpy()
     scenarios: dict[str, Mapping[Area, pd.DataFrame]] = {}
-    for name, own in rows.groupby(names, sort=False):
-        series = {}
-        for area, numbers in geography.rows_by_area(own, table.name).items():
-            index = rows.index.get_indexer(numbers)
-            index = index[np.argsort(ordinals[index], kind="stable")]
-            _refuse_repeats(
-                ordinals[index], rows.index[index], table.name, f"one {period} of scenario '{name}'"
-            )
+    for name, own in _with_ordinals(rows, origin).groupby(names, sort=False):
+        series, ordinals, values = {}, own[ORDINAL].to_numpy(), own[given].to_numpy()
+        for area, index in _in_order(own, geography, table.name, f"one {period} of scenario '{name}'"):
             if (gaps := np.flatnonzero(np.diff(ordinals[index]) > 1)).size:
                 raise InputError(
-                    f"{table.name}, row {rows.index[index[gaps[0] + 1]]}: scenario '{name}' skips a {period} "
+                    f"{table.name}, row {own.index[index[gaps[0] + 1]]}: scenario '{name}' skips a {period} "
                     f"before this one. Give one row for each {period}."
                 )
-            if not set(area.members).isdisjoint(geography.locations):
+            if any(member not in geography.lost for member in area.members):
                 series[area] = pd.DataFrame(values[index], ordinals[index], given)
         if absent := set(geography.locations).difference(*(area.members for area in series)):
             raise InputError(

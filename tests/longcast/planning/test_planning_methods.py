@@ -88,7 +88,7 @@ def test_a_recovery_curve_matches_simulated_people():
     affected = [((diagnosed < end) & (recovered > end)).sum() for end in range(4)]
     spent = [(np.minimum(recovered, at + 1) - np.maximum(diagnosed, at)).clip(0).sum() for at in range(3)]
     remaining = Remaining.of(Curve([0, 1.5, 5], [1, 0.5, 0.2]), 1, 7)
-    load = caseload_figures(np.array(affected[:1]), counts[None, :4], counts[None, 4:, None], remaining)
+    load = caseload_figures(np.array(affected[:1]), counts[None, :4], 1.0 * counts[None, 4:, None], remaining)
     assert load["affected"].ravel() == pytest.approx(affected[1:], rel=0.005)
     assert load["months"].ravel() == pytest.approx(spent, rel=0.005)
 
