@@ -25,7 +25,12 @@ def forecast(options: ForecastOptions) -> ForecastResult:
     Keywords override the keys of the run file `config`. Files are written only under `out` and `hub`, if given.
     Bad input raises `InputError`.
     """
-    return make_forecast(options)
+    result = make_forecast(options)
+    if options.out:
+        result.write(options.out)
+    elif result.hub_submission:
+        result.hub_submission.write()
+    return result
 
 
 def make_forecast(
@@ -33,7 +38,7 @@ def make_forecast(
     expected: Sequence[str] = (),
     releases: Mapping[date, pd.DataFrame] | None = None,
 ) -> ForecastResult:
-    """Read, cut, forecast, plan, check the past, report and write.
+    """Read, cut, forecast, plan, check the past and report. Nothing is written.
 
     `expected` are locations known from earlier runs, which the planner's tables may name even if the counts
     have lost them. `releases` are the rows that those runs read, by their day.
@@ -49,7 +54,7 @@ def make_forecast(
     plan = build_plan(run, planning, strata, notices)
 
     # Checking the past and drawing the report take most of the time, so they wait until they are asked for.
-    result = ForecastResult(
+    return ForecastResult(
         run=run,
         plan=plan,
         past=PastCheck(run),
@@ -57,8 +62,3 @@ def make_forecast(
         notices=notices,
         inputs=options.files,
     )
-    if options.out:
-        result.write(options.out)
-    elif submission:
-        submission.write()
-    return result

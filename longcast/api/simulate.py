@@ -177,7 +177,7 @@ def _studies(population: Population, options: SimulateOptions) -> dict[str, Tabl
         studies["severity"] = simulate_visits(
             options.followed,
             seed=options.seed,
-            end=population.era.last_day.item() if options.today else STUDY_ENDS,
+            end=date.fromisoformat(str(population.era.last_day)) if options.today else STUDY_ENDS,
         )
     return studies
 

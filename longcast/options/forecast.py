@@ -57,20 +57,23 @@ class CaseloadOptions:
 class ScenarioOptions:
     heading: ClassVar[str] = "Scenarios"
 
-    demand_change: Annotated[Sequence[float], Option("Multiply the forecast by this.", "X", 0.01, 10)] = ()
+    demand_change: Annotated[
+        float | Sequence[float], Option("Multiply the forecast by this.", "X", 0.01, 10)
+    ] = ()
     worst_winter: Annotated[bool, Option("Replay your worst winter, at today's level.")] = False
     more_slots: Annotated[
-        Sequence[float], Option("Add this many slots per period, in all.", "N", 0.001, MAX_PEOPLE)
+        float | Sequence[float], Option("Add this many slots per period, in all.", "N", 0.001, MAX_PEOPLE)
     ] = ()
     more_slots_from: Annotated[DateInput | None, Option("When those slots start, if not now.", "DATE")] = None
     more_slots_at: Annotated[
         Sequence[str], Option("Give those slots to this service, and not to all that need them.", "NAME")
     ] = ()
     wave: Annotated[
-        Sequence[DateInput], Option("Replay the drivers of 'last-winter', or from a date.", "WHEN")
+        DateInput | Sequence[DateInput],
+        Option("Replay the drivers of 'last-winter', or from a date.", "WHEN"),
     ] = ()
     changed_risk: Annotated[
-        Sequence[float], Option("Multiply coming infections' risk by this.", "X", 0.01, 10)
+        float | Sequence[float], Option("Multiply coming infections' risk by this.", "X", 0.01, 10)
     ] = ()
     scenarios: Annotated[
         TableInput | None, Option("Your own future drivers, by scenario and date.", "FILE")

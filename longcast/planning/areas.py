@@ -30,7 +30,7 @@ class Area:
     def paths(self, forecast: Forecast) -> np.ndarray:
         """Return the sum of the members' paths, as draw × horizon. Each must have been forecast."""
         if len(self.members) == 1:
-            return forecast.by_location[self.members[0]]
+            return forecast.by_location[self.members[0]].astype(float)
         summed = np.zeros(forecast.paths.shape[1:])
         for member in self.members:
             summed += forecast.by_location[member]

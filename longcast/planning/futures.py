@@ -11,6 +11,7 @@ from longcast._core import calendar
 from longcast._core.caller import option
 from longcast._core.delay import published_delay
 from longcast._core.errors import listing
+from longcast._core.options import as_tuple
 from longcast._forecasting.inputs.task import Panel
 from longcast.pipeline.run import ForecastRun
 from longcast.planning import what_if
@@ -41,13 +42,13 @@ def futures(run: ForecastRun, inputs: PlanningInputs, capacity: Capacity | None)
     for name, series in inputs.future_drivers.items():
         yield drivers.given(name, series)
     yield from map(drivers.wave, inputs.waves)
-    yield from map(drivers.changed_risk, dict.fromkeys(options.changed_risk))
-    for factor in dict.fromkeys(options.demand_change):
+    yield from map(drivers.changed_risk, dict.fromkeys(as_tuple(options.changed_risk)))
+    for factor in dict.fromkeys(as_tuple(options.demand_change)):
         assumption = f"every location has {factor:g} times the {run.noun} of the main forecast."
         yield Future(f"Demand × {factor:g}", assumption, factors=np.full(run.panel.horizon, factor))
     if options.worst_winter:
         yield _worst_winter(run)
-    for slots in dict.fromkeys(options.more_slots):
+    for slots in dict.fromkeys(as_tuple(options.more_slots)):
         yield _more_slots(run, inputs, capacity, slots)
 
 

@@ -11,6 +11,7 @@ from longcast._core import calendar
 from longcast._core.caller import option
 from longcast._core.errors import InputError, listing, suggestion
 from longcast._core.notices import Notices
+from longcast._core.options import as_tuple
 from longcast._core.severity import SeverityShare, read_severity_share
 from longcast._core.tables.dates import option_date, option_last_day
 from longcast._forecasting.inputs.task import Panel, Task
@@ -180,7 +181,7 @@ def read_planning_inputs(
             else tables.read_caseload(options.caseload, geography, parsing, notices)
         )
     drivers = task.archive.drivers
-    if not drivers and (options.scenarios is not None or options.wave or options.changed_risk):
+    if not drivers and (options.scenarios is not None or options.wave or as_tuple(options.changed_risk)):
         raise InputError(
             f"These scenarios change coming infections, so they need a {option('driver')}, such as admissions. "
             f"Name one, or use {option('demand_change')} or {option('worst_winter', True)}, which need none."
@@ -189,8 +190,14 @@ def read_planning_inputs(
         future_drivers = tables.read_future_drivers(
             options.scenarios, drivers, geography, panel.origin, parsing, notices
         )
-    waves = list(dict.fromkeys(_wave(value, task, panel) for value in options.wave))
-    repeated = (future_drivers, waves, options.changed_risk, options.demand_change, options.more_slots)
+    waves = list(dict.fromkeys(_wave(value, task, panel) for value in as_tuple(options.wave)))
+    repeated = (
+        future_drivers,
+        waves,
+        as_tuple(options.changed_risk),
+        as_tuple(options.demand_change),
+        as_tuple(options.more_slots),
+    )
     if (count := sum(map(len, repeated)) + options.worst_winter) > MAX_SCENARIOS:
         raise InputError(f"There are {count:,} scenarios, and the limit is {MAX_SCENARIOS}. Keep fewer.")
     severity = None

@@ -122,5 +122,5 @@ def regions(run: ForecastRun, geography: Geography, notices: Notices) -> Regions
     if not summed:
         return Regions(pd.DataFrame(), geography.regions)
     keys = {"level": [area.level for area in summed], "location": [area.name for area in summed]}
-    paths = np.array([area.paths(forecast) for area in summed], float)
+    paths = np.array([area.paths(forecast) for area in summed])
     return Regions(summary_rows(forecast, paths, keys), geography.regions)

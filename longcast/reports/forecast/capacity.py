@@ -23,7 +23,7 @@ def weeks(wait: float) -> str:
     return "no end" if np.isnan(wait) else "under 1" if 0 < wait < 0.5 else whole(wait)
 
 
-def _finding(run: ForecastRun, capacity: Capacity) -> str:
+def _finding(capacity: Capacity) -> str:
     services = capacity.services
     at_risk = services[services["at_risk"]]
     if at_risk.empty:
@@ -68,7 +68,7 @@ def lines(run: ForecastRun, plan: Plan) -> list[str]:
         return []
     services = capacity.services
     short = area_labels(services[services["at_risk"]]) if len(services) > 1 else []
-    finding = _finding(run, capacity) + (f": {listing(short, 5)}." if len(short) else ".")
+    finding = _finding(capacity) + (f": {listing(short, 5)}." if len(short) else ".")
     return [finding, *(f"{capitalised(fact.value)} {fact.meaning}." for fact in _facts(run, capacity))]
 
 
@@ -94,11 +94,14 @@ def _by_period(run: ForecastRun, capacity: Capacity, together: Figures) -> list[
         period_header(run),
         "Slots",
         "Expected to need one" if (run.options.referred or 1) < 1 else "Expected",
-        "Chance that any service overflows" if several else "Chance of overflow",
-        "Waiting at its end",
+        "Any overflow" if several else "Chance of overflow",
+        "Waiting",
         "90% range",
-        "Longest wait, weeks" if several else "Wait, weeks",
+        "Wait, weeks",
     ]
+    caption = f"The list is that at the {run.period}’s end, and the wait is for someone who joins it then."
+    if several:
+        caption += " The chance is that any service overflows, and the wait is the longest."
     # Summed slots above summed demand would hide the services that overflow.
     plots = (
         []
@@ -109,7 +112,7 @@ def _by_period(run: ForecastRun, capacity: Capacity, together: Figures) -> list[
     return [
         *plots,
         Plot(f"People waiting at each {run.period}’s end.", listed, height=200),
-        Table(headers, rows),
+        Table(headers, rows, caption),
     ]
 
 
@@ -203,6 +206,16 @@ def _assumptions(run: ForecastRun, capacity: Capacity) -> list[str]:
     return found
 
 
+def _heading(capacity: Capacity) -> str:
+    """State what becomes of the list, since page one has said who falls short."""
+    last = last_by_area(capacity.table, "waiting_median").iloc[0]
+    where = "" if capacity.whole else f" at {last.label}"
+    end, when = figure_cells(last, "waiting")[0], calendar.period_label(capacity.periods[-1])
+    if end == "0":
+        return f"Nobody should be waiting{where} at the end of {when}"
+    return f"The waiting list{where} should go from {whole(last.waiting_today)} to about {end} by the end of {when}"
+
+
 def section(run: ForecastRun, plan: Plan) -> Section | None:
     if (capacity := plan.capacity) is None:
         return None
@@ -212,4 +225,4 @@ def section(run: ForecastRun, plan: Plan) -> Section | None:
     if capacity.whole:
         blocks += _by_period(run, capacity, capacity.whole)
     blocks += [*_aims(run, capacity), "This assumes:", Bullets(_assumptions(run, capacity))]
-    return Section(_finding(run, capacity), blocks)
+    return Section(_heading(capacity), blocks)

@@ -27,9 +27,10 @@ def figure_cells(row: pd.Series, name: str) -> list[str]:
     return figure_and_range(*(getattr(row, f"{name}_{end}") for end in ("median", "lower_90", "upper_90")))
 
 
-def final_totals(table: pd.DataFrame) -> pd.DataFrame:
-    """Return the rows of a table like forecast.csv that hold the whole forecast's total."""
-    return table[(table["target"] == "total") & (table["horizon"] == table["horizon"].max())]
+def final_rows(table: pd.DataFrame) -> pd.DataFrame:
+    """Return the rows of a table like forecast.csv for the whole forecast's total, or else for its last period."""
+    last = table[table["horizon"] == table["horizon"].max()]
+    return last[last["target"] == last["target"].iloc[-1]]
 
 
 def area_labels(rows: pd.DataFrame) -> pd.Series:

@@ -5,32 +5,27 @@ from itertools import cycle
 import numpy as np
 import pandas as pd
 
-from longcast._core import calendar
 from longcast._core.counts import ALL
 from longcast._core.errors import listing
-from longcast.pipeline.recorded import Recorded
 from longcast.pipeline.run import ForecastRun
 from longcast.planning.plan import Plan
 from longcast.planning.scenarios import Scenario, Scenarios
 from longcast.reports.charts import PALETTE
-from longcast.reports.forecast.parts import area_labels, figure_cells, final_totals, long_table
-from longcast.reports.forecast.summary import places, span, total_points
-from longcast.reports.formatting import as_number, change, whole
+from longcast.reports.forecast.parts import area_labels, figure_cells, final_rows, long_table
+from longcast.reports.forecast.summary import places
+from longcast.reports.forecast.view import RunView
+from longcast.reports.formatting import as_number, capitalised, change, fixed, whole
 from longcast.reports.page import Block, Bullets, Section, Table
-from longcast.reports.plots import Line, Plot
-from longcast.reports.series import fan, range_cells
-
-PAST_PERIODS = 12
+from longcast.reports.plots import Line
 
 
-def _signed(value: float) -> str:
-    return "0" if abs(value) <= 0.5 else f"{'+' if value > 0 else '−'}{whole(abs(value))}"
+def _signed(value: float, decimals: int) -> str:
+    return f"{'+' * bool(value > 0)}{fixed(value, decimals)}" if round(value, decimals) else "0"
 
 
-def _totals(scenarios: Scenarios) -> tuple[list[list[str]], np.ndarray]:
-    """Return each scenario's total and its ranges as shown, and how far that is above the main forecast's."""
-    points = [total_points(scenario.summed) for scenario in scenarios.made]
-    cells = [range_cells(total) for total in points]
+def _totals(view: RunView, scenarios: Scenarios) -> tuple[list[list[str]], np.ndarray]:
+    """Return each scenario's headline figure and ranges as shown, and how far that is above the main forecast's."""
+    cells = [view.cells(scenario.summed) for scenario in scenarios.made]
     shown = np.array([as_number(row[0]) for row in cells])
     return cells, shown - shown[0]
 
@@ -42,14 +37,14 @@ def _queue_cells(scenario: Scenario) -> list[str]:
     return [at_risk, *(figure_cells(queues.table.iloc[-1], "waiting")[:1] if queues.whole else [])]
 
 
-def _table(run: ForecastRun, scenarios: Scenarios) -> Table:
-    cells, added = _totals(scenarios)
+def _table(view: RunView, scenarios: Scenarios) -> Table:
+    cells, added = _totals(view, scenarios)
     main = as_number(cells[0][0])
     rows = [
         [
             scenario.name,
             *total[::2],
-            *([_signed(more), change(main + more, main)] if scenario.assumption else ["", ""]),
+            *([_signed(more, view.decimals), change(main + more, main)] if scenario.assumption else ["", ""]),
             *_queue_cells(scenario),
         ]
         for scenario, total, more in zip(scenarios.made, cells, added, strict=True)
@@ -64,48 +59,41 @@ def _table(run: ForecastRun, scenarios: Scenarios) -> Table:
         "Waiting at the end",
     ]
     caption = (
-        f"The total{places(run)} {span(run)}. A scenario says what would follow, not how likely it is; "
-        "its range takes its assumption as certain."
+        f"{capitalised(view.run.noun)}{places(view.run)} {view.span}. A scenario says what would follow, not "
+        "how likely it is; its range takes its assumption as certain."
     )
     return Table(headers[: len(rows[0])], rows, caption, strong=[0])
 
 
-def _plot(run: ForecastRun, scenarios: Scenarios) -> list[Block]:
-    forecast, recorded = run.primary_forecast, Recorded.of(run)
-    past = pd.Series(recorded.by_period(forecast.locations).value, recorded.periods)[-PAST_PERIODS:]
-    others = [
-        Line(scenario.name, pd.Series(np.median(scenario.summed, axis=0), forecast.periods), color, "dashed")
-        for scenario, color in zip(
-            (one for one in scenarios.made[1:] if not one.adds_slots), cycle(PALETTE[1:])
-        )
+def _plot(view: RunView, scenarios: Scenarios) -> list[Block]:
+    periods = view.run.primary_forecast.periods
+    changed = [scenario for scenario in scenarios.made[1:] if not scenario.adds_slots]
+    lines = [
+        Line(scenario.name, pd.Series(np.median(scenario.summed, axis=0), periods), color, "dashed")
+        for scenario, color in zip(changed, cycle(PALETTE[1:]))
     ]
-    expected, _, ninety = fan(forecast.periods, forecast.summed)
-    layers = [
-        *([Line("Recorded", past, style="points")] if past.notna().any() else []),
-        expected,
-        ninety,
-        *others,
-    ]
-    caption = (
-        f"Expected {run.noun} per {run.period} in the main forecast, with its range, and in each scenario."
-    )
-    return [Plot(caption, layers)] if others else []
+    return [view.whole.plot(*lines)] if lines and view.whole else []
 
 
-def _by_place(added: pd.DataFrame, caption: str) -> list[Block]:
+def _by_place(added: pd.DataFrame, caption: str, decimals: int = 0) -> list[Block]:
     """Show place × scenario."""
     ordered = added.iloc[np.argsort(-added.abs().max(axis=1).to_numpy(), kind="stable")]
-    rows = [[place, *map(_signed, row)] for place, row in zip(ordered.index, ordered.to_numpy(), strict=True)]
+    rows = [
+        [place, *(_signed(value, decimals) for value in row)]
+        for place, row in zip(ordered.index, ordered.to_numpy(), strict=True)
+    ]
     return long_table(["Where", *added.columns], rows, caption, "Largest change first") if added.size else []
 
 
-def _added(run: ForecastRun, scenarios: Scenarios) -> list[Block]:
+def _added(view: RunView, scenarios: Scenarios) -> list[Block]:
     blocks: list[Block] = []
-    if len(run.primary_forecast.locations) > 1:
-        totals = final_totals(scenarios.table)
+    if len(view.run.primary_forecast.locations) > 1:
+        totals = final_rows(scenarios.table)
         added = totals[totals["location"] != ALL].pivot(index="location", columns="scenario", values="added")
         names = [scenario.name for scenario in scenarios.made[1:] if not scenario.adds_slots]
-        blocks += _by_place(added[names], f"The {run.noun} that each scenario adds {span(run)}.")
+        blocks += _by_place(
+            added[names], f"The {view.run.noun} that each scenario adds {view.span}.", view.decimals
+        )
     if (lists := scenarios.capacity) is not None:
         last = lists[lists["target_end_date"] == lists["target_end_date"].max()]
         seen = last.assign(label=area_labels(last)).pivot(
@@ -116,49 +104,51 @@ def _added(run: ForecastRun, scenarios: Scenarios) -> list[Block]:
     return blocks
 
 
-def _at_the_end(run: ForecastRun, scenarios: Scenarios) -> list[Block]:
-    """Show a rate or a level, which has no total, as place × scenario."""
-    table, end = scenarios.table, calendar.period_label(run.primary_forecast.periods[-1])
-    last = table[(table["target"] == "incident") & (table["horizon"] == run.panel.horizon)]
+def _rates(view: RunView, scenarios: Scenarios) -> list[Block]:
+    """Show rates, which have no sum over places, as place × scenario."""
     names = [scenario.name for scenario in scenarios.made]
-    medians = last.pivot(index="location", columns="scenario", values="median")[names]
-    medians = medians.sort_values(names[0], ascending=False)
+    medians = final_rows(scenarios.table).pivot(index="location", columns="scenario", values="median")[names]
     rows = [
-        [place, *(f"{value:,.0f}" if value >= 100 else f"{value:.3g}" for value in row)]
-        for place, *row in medians.itertuples()
+        [place, *(fixed(value, view.decimals) for value in row)]
+        for place, *row in medians.sort_values(names[0], ascending=False).itertuples()
     ]
-    return long_table(["Where", *names], rows, f"Expected {run.noun} in {end}.", "Highest first")
+    return long_table(["Where", *names], rows, f"Expected {view.run.noun} {view.span}.", "Highest first")
 
 
-def _finding(run: ForecastRun, scenarios: Scenarios) -> str:
+def _finding(view: RunView, scenarios: Scenarios) -> str:
     main, *others = scenarios.made
     if not others:
         return "No scenario can be shown"
-    if not run.kind.is_count:
-        ends = [float(np.median(scenario.summed[:, -1])) for scenario in scenarios.made]
-        furthest = int(np.abs(np.subtract(ends[1:], ends[0])).argmax())
-        return f"“{others[furthest].name}” moves the forecast most: by {change(ends[furthest + 1], ends[0])} at its end"
-    added = _totals(scenarios)[1][1:]
-    if more := added[(largest := int(np.abs(added).argmax()))]:
-        return (
-            f"“{others[largest].name}” means {whole(abs(more))} {'more' if more > 0 else 'fewer'} {run.noun}"
-        )
+    added, noun = _totals(view, scenarios)[1][1:], view.run.noun
+    if more := added[largest := int(np.abs(added).argmax())]:
+        if view.run.kind.is_count:
+            return (
+                f"“{others[largest].name}” would {'add' if more > 0 else 'avoid'} {whole(abs(more))} {noun}"
+            )
+        size = f", by {fixed(abs(more), view.decimals)}" if view.whole else ""
+        return f"“{others[largest].name}” would {'raise' if more > 0 else 'lower'} the forecast most{size}"
     if main.capacity and main.capacity.whole:
         before, after = (_queue_cells(scenario)[1] for scenario in (main, others[-1]))
-        return f"“{others[-1].name}” leaves {after} waiting at the end, against {before}"
-    return f"No scenario changes the expected {run.noun}"
+        return f"“{others[-1].name}” would leave {after} waiting at the end, against {before}"
+    return f"No scenario changes the expected {noun}"
 
 
 def section(run: ForecastRun, plan: Plan) -> Section | None:
     if (scenarios := plan.scenarios) is None:
         return None
+    view = RunView(run)
     blocks: list[Block] = []
     if others := scenarios.made[1:]:
         assumptions = Bullets([f"{scenario.name}: {scenario.assumption}" for scenario in others])
-        if run.kind.is_count:
-            blocks += [_table(run, scenarios), assumptions, *_plot(run, scenarios), *_added(run, scenarios)]
+        if view.whole:
+            blocks += [
+                _table(view, scenarios),
+                assumptions,
+                *_plot(view, scenarios),
+                *_added(view, scenarios),
+            ]
         else:
-            blocks += [*_at_the_end(run, scenarios), assumptions]
+            blocks += [*_rates(view, scenarios), assumptions]
     for reason, names in scenarios.left_out.items():
         blocks.append(f"{listing(f'“{name}”' for name in names)} cannot be shown: {reason}.")
-    return Section(_finding(run, scenarios), blocks)
+    return Section(_finding(view, scenarios), blocks)

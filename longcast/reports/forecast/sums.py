@@ -5,13 +5,13 @@ import re
 import pandas as pd
 
 from longcast._core import calendar
-from longcast.pipeline.recorded import Bounded, Recorded
 from longcast.pipeline.run import ForecastRun
 from longcast.planning.periods import FISCAL_YEAR, Span
 from longcast.planning.plan import Plan
 from longcast.planning.strata import GROUP, Breakdown
-from longcast.reports.forecast.parts import figure_and_range, final_totals, long_table
+from longcast.reports.forecast.parts import figure_and_range, final_rows, long_table
 from longcast.reports.forecast.summary import places, span
+from longcast.reports.forecast.view import RunView
 from longcast.reports.formatting import UNKNOWN, capitalised, counted, percent, whole
 from longcast.reports.page import Block, Folded, Section, Table
 
@@ -24,14 +24,11 @@ def _title(name: str) -> str:
 
 def _span_name(span: Span) -> str:
     first, last = span.months[0], span.months[-1]
-    months = f"{first.strftime('%b' if first.year == last.year else '%b %Y')} to {last.strftime('%b %Y')}"
     if span.kind != FISCAL_YEAR:
-        return months
-    return f"The year {last.year}" if first.year == last.year else f"The fiscal year, {months}"
-
-
-def _count(count: Bounded) -> str:
-    return f"about {whole(count.value.item())}" if count.lower < count.upper else whole(count.value.item())
+        return f"{first.strftime('%b' if first.year == last.year else '%b %Y')} to {last.strftime('%b %Y')}"
+    return (
+        f"The year {last.year}" if first.year == last.year else f"The fiscal year to {last.strftime('%B %Y')}"
+    )
 
 
 def periods_section(run: ForecastRun, plan: Plan) -> Section | None:
@@ -41,26 +38,21 @@ def periods_section(run: ForecastRun, plan: Plan) -> Section | None:
         return None
     together = (table["model_id"] == forecast.model) & (table["location"] == plan.geography.whole.name)
     found = {(row.target, row.target_end_date): row for row in table[together].itertuples()}
-    recorded, year = Recorded.of(run, complete=True), calendar.PERIODS_PER_YEAR[run.period]
+    view, year = RunView(run), calendar.PERIODS_PER_YEAR[run.period]
     rows, caption, finding = [], ["Each is what was recorded so far, plus the forecast."], ""
     for one in plan.spans:
         if row := found.get((one.kind, one.end)):
-            so_far = recorded.total(forecast.locations, one.periods[one.periods <= forecast.origin])
+            so_far = view.complete.total(forecast.locations, one.periods[one.periods <= forecast.origin])
             cells = figure_and_range(row.median, row.lower_90, row.upper_90)
-            before = recorded.total(forecast.locations, one.periods - year)
-            rows.append([_span_name(one), _count(so_far), *cells, _count(before)])
+            before = view.complete.total(forecast.locations, one.periods - year)
+            rows.append([_span_name(one), view.shown(*so_far), *cells, view.shown(*before)])
             if not finding or one.kind == FISCAL_YEAR:
-                finding = (
-                    f"{_span_name(one)}{',' * (',' in _span_name(one))} should come to about {cells[0]} "
-                    f"{run.noun}"
-                )
+                finding = f"{_span_name(one)} should come to about {cells[0]} {run.noun}"
         elif one.periods[-1] <= forecast.periods[-1]:
             caption.append(f"{_span_name(one)} has a gap in its counts, and so no total.")
         elif one.kind == FISCAL_YEAR and one.periods[0] <= forecast.periods[0]:
             needed = counted((one.periods[-1] - forecast.origin).n, run.period)
-            caption.append(
-                f"The year that ends in {one.months[-1].strftime('%B %Y')} needs a horizon of {needed}."
-            )
+            caption.append(f"{_span_name(one)} needs a horizon of {needed}.")
     if run.period == "week":
         caption.append("A week counts where most of its days lie.")
     headers = ["Period", "So far", "Expected in all", "90% range", "A year before"]
@@ -72,7 +64,7 @@ def regions_section(run: ForecastRun, plan: Plan) -> Section | None:
         return None
     horizon, totals = (
         run.panel.horizon,
-        final_totals(regions.table).itertuples() if len(regions.table) else (),
+        final_rows(regions.table).itertuples() if len(regions.table) else (),
     )
     cells = {
         (row.level, row.location): figure_and_range(row.median, row.lower_90, row.upper_90) for row in totals
@@ -128,7 +120,7 @@ def _breakdown(run: ForecastRun, breakdown: Breakdown, totals: pd.DataFrame) -> 
 def strata_section(run: ForecastRun, plan: Plan) -> Section | None:
     if (strata := plan.strata) is None:
         return None
-    totals = final_totals(strata.table).sort_values("mean", ascending=False, kind="stable")
+    totals = final_rows(strata.table).sort_values("mean", ascending=False, kind="stable")
     tables = [_breakdown(run, breakdown, totals) for breakdown in strata.breakdowns]
     blocks: list[Block] = [f"How the {run.noun}{places(run)} {span(run)} divide."]
     for index, (breakdown, parts) in enumerate(zip(strata.breakdowns, tables, strict=True)):

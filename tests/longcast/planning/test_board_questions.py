@@ -100,9 +100,7 @@ def test_quarters_and_fiscal_years_add_the_record_to_the_paths():
     assert table.iloc[-1][["median", "lower_90", "upper_90"]].tolist() == pytest.approx(
         year.quantile([0.5, 0.05, 0.95])
     )
-    assert sums.periods_section(result.run, result.plan).title.startswith(
-        "The fiscal year, Apr 2022 to Mar 2023"
-    )
+    assert sums.periods_section(result.run, result.plan).title.startswith("The fiscal year to March 2023")
 
 
 def test_a_year_with_a_gap_or_past_the_horizon_has_no_total(three):
@@ -154,7 +152,7 @@ def test_scenarios_without_a_driver_give_the_added_patients_by_clinic(three):
     assert added.to_dict() == pytest.approx({"A": 180, "B": 72, "C": 48.6, "all": 300.6}, abs=0.01)
     lists = result.plan.scenario_waits.query("scenario == '15 more slots a month'").groupby("location").last()
     assert lists["added_seen"].to_dict() == pytest.approx({"A": 40, "B": 20, "C": 0, "all": 60})
-    assert scenarios.section(result.run, result.plan).title == "“Demand × 1.3” means 301 more new diagnoses"
+    assert scenarios.section(result.run, result.plan).title == "“Demand × 1.3” would add 301 new diagnoses"
     named = longcast.forecast(three, model=Same(), capacity=slots, more_slots=15, more_slots_at="b")
     assert named.plan.scenario_waits.groupby("location")["slots"].last().tolist() == [80, 45, 50, 175]
 

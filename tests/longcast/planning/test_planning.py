@@ -271,7 +271,9 @@ def test_the_workbook_keeps_names_as_text_and_figures_as_numbers(tmp_path):
     names = ["=1+1", "007", "{=SUM(A1)}", "https://example.org"]
     shown = Table(["=A1", "Chance", "Count"], [[name, "−15%", "1,200"] for name in names])
     table = pd.DataFrame({"location": names, "day": pd.Timestamp("2023-01-31"), "n": [1.5, np.nan, 3, 4]})
-    write_workbook(Report("", "=2+2", [Section("", [shown])]), {"forecast_x.csv": table}, tmp_path / "a.xlsx")
+    write_workbook(
+        Report("", "=2+2", [Section("", [shown])]), None, {"forecast_x.csv": table}, tmp_path / "a.xlsx"
+    )
     book = CalamineWorkbook.from_path(tmp_path / "a.xlsx")
     assert [
         row[:3] for row in book.get_sheet_by_name("Report", load_merged_cells=False).to_python()[-4:]
