@@ -137,6 +137,11 @@ class ForecastResult(Result):
         return self.plan.table("strata")
 
     @property
+    def track_record(self) -> pd.DataFrame | None:
+        """Each forecast that the method would have made lately, beside its outcome and its scores."""
+        return self.past.track_record.table if self.past.track_record else None
+
+    @property
     def submission(self) -> pd.DataFrame | None:
         """The rows for `hub`."""
         return self.hub_submission.table if self.hub_submission else None
@@ -164,11 +169,9 @@ class ForecastResult(Result):
         return {"forecast": self.table} | {name: rows for name, rows in planned.items() if rows is not None}
 
     def summary(self) -> Sequence[Section]:
-        view = self._view
+        view, places = self._view, Places(self._view, self.plan)
         table = (
-            view.whole.period_table()
-            if view.whole
-            else Places(view, self.plan).table(slice(0, MAX_OPEN_ROWS))
+            view.whole.period_table() if view.whole else places.table(places.largest_first[:MAX_OPEN_ROWS])
         )
         lines = [*capacity.lines(self.run, self.plan), *caseload.lines(self.plan), summary.data_age(self.run)]
         if self.run.options.simulated:
@@ -176,6 +179,9 @@ class ForecastResult(Result):
         if self.submission_path:
             lines.append(f"Written: {self.submission_path}")
         return [Section(self.headline, [table, *lines])]
+
+    def as_input(self, name: str) -> object:
+        return self.quantiles if name == "quantiles" else super().as_input(name)
 
     def _find(self, location: str, model: str | None) -> tuple[Forecast, Area]:
         forecast = _named(self.run.forecasts, model or self.run.primary_model.name, "model")
@@ -220,7 +226,7 @@ class ForecastResult(Result):
             page.write(folder / name)
         extra = {"nowcast": self.nowcast, "failures": self.failures}
         sheets = self._sheets() | {name: rows for name, rows in extra.items() if len(rows)}
-        write_workbook(report, brief.main_plot(self._view), sheets, folder / "forecast.xlsx")
+        write_workbook(report, brief.main_plot(self._view, self.plan), sheets, folder / "forecast.xlsx")
         mark = "Simulated data." if options.simulated else ""
         if options.figures:
             figures.write_figures(report, folder, mark)

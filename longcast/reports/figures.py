@@ -31,7 +31,10 @@ LINE_STYLES: dict[str, dict[str, Any]] = {
 def _draw(plot: Plot, figure: Figure) -> None:
     axes, steps = figure.subplots(), np.arange(len(plot.axis))
     for layer, heights in plot.drawn:
-        look = {"color": layer.color, "label": layer.name if any(layer is one for one in plot.key) else None}
+        look: dict[str, Any] = {
+            "color": layer.color,
+            "label": layer.name if any(layer is one for one in plot.key) else None,
+        }
         if isinstance(layer, Band):
             axes.fill_between(steps, *heights, alpha=layer.opacity, linewidth=0, **look)
         elif layer.style == "bars":

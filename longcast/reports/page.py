@@ -1,7 +1,7 @@
 """What a report is made of, and the one self-contained HTML page that shows it."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from importlib.metadata import version
 from itertools import zip_longest
@@ -10,13 +10,14 @@ from pathlib import Path
 import jinja2
 
 from longcast.reports.charts import Chart
-from longcast.reports.formatting import capitalised
+from longcast.reports.formatting import capitalised, counted
 from longcast.reports.plots import Plot
 from longcast.reports.svg import svg
 
 # Pixels in the widest of the usual fonts: of a character, of a cell's padding, and of each screen's table.
 CHARACTER_WIDTH, CELL_PADDING = 8.2, 7
 TABLE_WIDTHS = {"over-desk": 820, "over-tablet": 520, "over-phone": 362}
+MAP_WIDTH = 180  # on a phone, of all the shaded columns together
 LABEL_CHARACTERS = 10  # a longer word in a label may break
 
 
@@ -43,12 +44,12 @@ class Table:
     @property
     def overflow(self) -> str:
         """The style class for the screens that are too narrow for the table, even with its cells wrapped."""
-        width = 0.0
+        width = float(MAP_WIDTH if self.shades else 0)
         for i, (header, *cells) in enumerate(zip_longest(self.headers, *self.rows, fillvalue="")):
             longest = max(map(len, " ".join(cells).split()), default=0)
             in_header = 0.9 * max(map(len, header.split()), default=0)
             characters = LABEL_CHARACTERS if i < self.labels else max(longest + 0.5, in_header)
-            width += CHARACTER_WIDTH * characters + (0 if i in self.shaded_columns else CELL_PADDING)
+            width += 0 if i in self.shaded_columns else CHARACTER_WIDTH * characters + CELL_PADDING
         return next((name for name, room in TABLE_WIDTHS.items() if width > room), "")
 
 
@@ -104,6 +105,15 @@ def sentences(block: Block) -> list[str]:
     if isinstance(block, Facts):
         return [f"{capitalised(fact.value)} {fact.meaning}." for fact in block.facts]
     return [block] if isinstance(block, str) else list(block.items) if isinstance(block, Bullets) else []
+
+
+def folded_after(table: Table, count: int) -> list[Block]:
+    """Show a table's first rows, and fold the rest away."""
+    if len(table.rows) <= count:
+        return [table]
+    first = replace(table, rows=table.rows[:count], shades=table.shades[:count])
+    rest = replace(table, rows=table.rows[count:], shades=table.shades[count:], caption="", strong=())
+    return [first, Folded(f"The next {counted(len(rest.rows), 'row')}", [rest])]
 
 
 @dataclass(frozen=True)

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 FAN_LEVELS = (0.05, 0.25, 0.5, 0.75, 0.95)
-SHOWN_PERIODS = {"month": 36, "week": 60}
+SHOWN_PERIODS = {"month": 48, "week": 60}
 
 
 def short_label(period: pd.Period) -> str:

@@ -14,17 +14,22 @@ from longcast._forecasting.evaluation.track_record import TrackRecord
 from longcast._forecasting.forecast import quantiles_of
 from longcast.pipeline.run import ForecastRun
 from longcast.planning.capacity import Capacity
+from longcast.planning.plan import Plan
 from longcast.reports.charts import RED
 from longcast.reports.forecast import locations, track_record
 from longcast.reports.forecast.summary import chance
 from longcast.reports.forecast.view import AreaView, RunView, label_of
 from longcast.reports.formatting import capitalised, counted, short_labels, whole
-from longcast.reports.page import Block, Fact, Facts, Folded, Section, Table
+from longcast.reports.page import Fact, Facts, Report, Section, Table, folded_after, sentences
 from longcast.reports.plots import Line, Plot
 from longcast.reports.series import fan, short_label
 
 MAX_BANNERS, MAX_BANNER_CHARACTERS = 3, 600
 MAX_MAP_COLUMNS = 13
+# In print, on the shorter of A4 and Letter and in the widest of the usual fonts. Heights are in pixels.
+SHEET_HEIGHT, LINE_HEIGHT, ROW_HEIGHT, LINE_CHARACTERS, PRINTED_PLOT = 945, 16.1, 19, 112, 0.62
+MIN_ROWS = 3
+ELSEWHERE = " The others follow later in the report."
 _OPTION = re.compile(r"(?<!\w)--[a-z]|`")  # how each kind of caller spells one
 
 
@@ -66,18 +71,19 @@ def _comparisons(place: AreaView) -> Iterator[Fact]:
         )
 
 
-def main_plot(view: RunView) -> Plot | None:
+def main_plot(view: RunView, plan: Plan) -> Plot | None:
     """Chart all locations together. Where the forecast follows a surprising rise, show it without as well."""
     if view.whole is None:
         return None
-    if (other := view.run.without_rises) is None:
-        return view.whole.plot()
-    median = cast(Line, fan(other.periods, other.summed, decimals=view.decimals)[0])
-    return view.whole.plot(replace(median, name="Without the rise", color=RED, style="dashed"))
+    more = locations.Places(view, plan).slots(plan.geography.whole)
+    if other := view.run.without_rises:
+        median = cast(Line, fan(other.periods, other.summed, decimals=view.decimals)[0])
+        more.append(replace(median, name="Without the rise", color=RED, style="dashed"))
+    return view.whole.plot(*more)
 
 
-def opening(view: RunView) -> Section:
-    if (place := view.whole) is None or (plot := main_plot(view)) is None:
+def opening(view: RunView, plan: Plan) -> Section:
+    if (place := view.whole) is None or (plot := main_plot(view, plan)) is None:
         return Section("", ["Rates don’t add up over locations, so each has its own figures."])
     high = Fact(place.cells[2].partition(" to ")[2], "is the high end to plan for: a 1 in 20 chance of more")
     return Section("", [Facts([*_comparisons(place), high]), plot])
@@ -107,7 +113,8 @@ def what_happened(view: RunView) -> Section | None:
         f"That is {calendar.span_label(periods[0], periods[-1])}, against a forecast of {median} ({ninety})."
     )
     return Section(
-        f"It then came to {view.shown(*outcome)}, {side} the 90% range", [" ".join([text, *ranges])]
+        f"It then came to {view.shown(*map(float, outcome))}, {side} the 90% range",
+        [" ".join([text, *ranges])],
     )
 
 
@@ -138,16 +145,16 @@ def _service_map(view: RunView, capacity: Capacity, services: pd.DataFrame) -> T
     ]
     each = f"each {period}" if len(starts) == len(periods) else f"the worst of every {starts[1]} {period}s"
     caption = (
-        f"The map gives the chance of more demand than slots in {each}. Slots short are those of the worst "
-        f"{period}."
+        f"The map gives the chance of more demand than slots in {each}. “Slots short” is for the worst {period}. "
+        "“From” is when a first shortfall has become likelier than not."
     )
     return Table(
         ["Service", *headers, "Slots short", "From"], rows, caption, order="Most at risk first", shades=shades
     )
 
 
-def services(view: RunView, capacity: Capacity, room: int) -> Section:
-    """Name the services that fall short. `room` is how many rows of the map the sheet can take."""
+def services(view: RunView, capacity: Capacity) -> Section:
+    """Name the services that fall short, and map their risk."""
     table, run = capacity.services, view.run
     short = table[table["at_risk"]]
     falls = [
@@ -173,20 +180,45 @@ def services(view: RunView, capacity: Capacity, room: int) -> Section:
         title = f"None of the {len(table):,} services is likely to run short of slots"
         text = f"The chance that at least one service runs short in some {run.period} is {risk}."
         if falls:
-            title = (
-                f"{len(short):,} of {len(table):,} services {'is' if len(short) == 1 else 'are'} likely to run "
-                "short of slots"
-            )
+            share = "All" if len(short) == len(table) else f"{len(short):,} of"
+            verb = "is" if len(short) == 1 else "are"
+            title = f"{share} {len(table):,} services {verb} likely to run short of slots"
             named = listing(f"{name} (by {slots}, from {when})" for name, slots, when in falls)
             text = f"{'The furthest short' if len(short) > len(falls) else 'Falling short'}: {named}. {text}"
-    if (unlisted := len(short) - room) > 0:
-        text += f" The map lacks room for {unlisted:,} of those at risk: see the section on waiting lists."
-    blocks: list[Block] = [text, _service_map(view, capacity, table[:room])]
-    if len(rest := table[room : room + locations.MAX_ROWS]):
-        blocks.append(
-            Folded(f"The next {counted(len(rest), 'service')}", [_service_map(view, capacity, rest)])
-        )
-    return Section(title, blocks)
+    return Section(title, [text, _service_map(view, capacity, table[: locations.MAX_ROWS])])
+
+
+def rows_that_fit(report: Report) -> int:
+    """Return how many rows of a table the sheet has room for, beside the rest of the brief."""
+
+    def height(text: str, size: float, gap: float) -> float:
+        """`size` is the font's, as a multiple of the body's."""
+        return gap + LINE_HEIGHT * size * np.ceil(len(text) * size / LINE_CHARACTERS) if text else 0
+
+    used = (
+        height(report.title, 1, 8) + height(report.headline, 1.85, 0) * 0.8 + height(report.standfirst, 1, 8)
+    )
+    used += sum(height(banner, 1, 22) for banner in report.banners)
+    for section in report.brief:
+        used += height(section.title, 1.25, 14)
+        for block in section.blocks:
+            if isinstance(block, Facts):
+                used += 45 + max(height(fact.meaning * len(block.facts), 1, 0) for fact in block.facts)
+            elif isinstance(block, Plot):
+                used += 75 + PRINTED_PLOT * block.height + height(block.caption, 0.9, 0)
+            elif isinstance(block, Table):
+                used += 40 + height(block.footnote + ELSEWHERE, 0.87, 0)
+            used += 0 if isinstance(block, Facts) else sum(height(text, 1, 8) for text in sentences(block))
+    return max(MIN_ROWS, int((SHEET_HEIGHT - used) / ROW_HEIGHT))
+
+
+def fitted(section: Section, rows: int) -> Section:
+    """Fold away the rows of a section's last block, a table, that the sheet has no room for."""
+    *words, table = section.blocks
+    if not isinstance(table, Table) or len(table.rows) <= rows:
+        return section
+    table = replace(table, caption=table.caption + ELSEWHERE)
+    return replace(section, blocks=[*words, *folded_after(table, rows)])
 
 
 def trust(view: RunView, record: TrackRecord | None) -> Section:

@@ -7,14 +7,15 @@ import pandas as pd
 
 from longcast._core import calendar
 from longcast._core.errors import listing
-from longcast._core.masking import is_small
 from longcast._forecasting.forecast import quantiles_of
 from longcast._forecasting.model import Explanation
+from longcast.pipeline.recorded import Recorded
 from longcast.pipeline.run import ForecastRun
 from longcast.pipeline.warnings import MIN_PERIODS
 from longcast.reports.charts import BLUE, ORANGE
+from longcast.reports.forecast.record import recorded_layers
 from longcast.reports.forecast.view import RunView
-from longcast.reports.formatting import capitalised, percent, significant
+from longcast.reports.formatting import capitalised, percent
 from longcast.reports.page import Block, Section, Table
 from longcast.reports.plots import Line, Plot
 from longcast.reports.series import SHOWN_PERIODS, recent
@@ -39,24 +40,26 @@ def _leader(run: ForecastRun, explanation: Explanation) -> str:
 
 
 def _driver_plots(run: ForecastRun) -> Iterator[Block]:
-    archive = run.task.archive
-    for column in archive.drivers:
-        noun = run.options.noun_of(column)
-        values = run.drivers.get(noun, pd.Series())
-        is_count = archive.kind_of(column).is_count
-        if run.from_records and is_count:
-            values = values.mask(is_small(values))
-        if (
-            values.notna().any()
-            and (shown := values.loc[run.panel.origin - SHOWN_PERIODS[run.period] + 1 :]).notna().any()
-        ):
-            title = f"{capitalised(noun)} {'per' if is_count else 'by'} {run.period}"
-            yield Plot("", [Line(capitalised(noun), shown, ORANGE)], title, significant, height=130)
+    """Chart each driver: summed over locations if it counts their people, and otherwise averaged."""
+    counts, archive, names = run.panel.counts, run.task.archive, run.primary_forecast.locations
+    for column in filter(counts.series.__contains__, archive.drivers):
+        frame = pd.DataFrame(counts.series[column].T, counts.periods, counts.locations)[list(names)]
+        frame = frame.loc[run.panel.origin - SHOWN_PERIODS[run.period] + 1 :]
+        is_count, noun = archive.kind_of(column).is_count, capitalised(run.options.noun_of(column))
+        if not archive.counts_people(column):
+            frame = frame.mean(axis=1).to_frame()
+        frame = frame.dropna(axis=1, how="all")
+        if not frame.empty:
+            record = Recorded.from_frames(frame, frame, frame, mask=run.from_records and is_count)
+            layers = recorded_layers(
+                noun, frame.index, record.by_period(frame.columns), 0 if is_count else None, ORANGE
+            )
+            yield Plot("", layers, f"{noun} {'per' if is_count else 'by'} {run.period}", height=130)
 
 
 def _weights(run: ForecastRun, explanation: Explanation | None) -> tuple[str, list[Block]]:
     """Return a heading and the blocks that say which drivers carried weight."""
-    names = listing(run.drivers)
+    names = listing(map(run.options.noun_of, run.task.archive.drivers))
     if explanation is None:
         return f"The recent course of {names}", []
     if not explanation.driver_matters:
@@ -66,7 +69,7 @@ def _weights(run: ForecastRun, explanation: Explanation | None) -> tuple[str, li
         )
         return f"{capitalised(names)} carried little weight", [text]
     leader = capitalised(run.options.noun_of(_leader(run, explanation)))
-    if len(run.drivers) == 1:
+    if len(run.task.archive.drivers) == 1:
         return f"{leader} carried weight in this forecast", []
     effects = sorted(getattr(explanation, "drivers", {}).items(), key=lambda pair: -pair[1].weight)
     rows = [

@@ -15,13 +15,17 @@ from longcast.reports.charts import ORANGE
 from longcast.reports.forecast.capacity import weeks
 from longcast.reports.forecast.summary import chance
 from longcast.reports.forecast.view import AreaView, RunView, label_of
-from longcast.reports.formatting import UNKNOWN, capitalised, counted, rounded, whole
-from longcast.reports.page import Block, Folded, Section, Table
+from longcast.reports.formatting import UNKNOWN, as_number, capitalised, counted, rounded, whole
+from longcast.reports.page import Block, Section, Table, folded_after
 from longcast.reports.plots import Line
 
 MAX_SECTIONS = 30  # of places, beside the regions
-MAX_OPEN_ROWS, MAX_ROWS = 30, 200
-PLOT_HEIGHT = 190
+MAX_OPEN_ROWS, MAX_ROWS = 31, 200
+PLOT_HEIGHT = 170
+
+
+def by_name(areas: Sequence[Area]) -> list[Area]:
+    return sorted(areas, key=lambda area: area.name.casefold())
 
 
 @dataclass(frozen=True)
@@ -30,31 +34,45 @@ class Places:
     plan: Plan
 
     @cached_property
-    def largest_first(self) -> np.ndarray:
+    def largest_first(self) -> list[Area]:
+        """The places. One place alone has the report to itself, so it is not among them."""
         forecast = self.view.run.primary_forecast
         medians = forecast.quantiles[: len(forecast.locations), -1, -1, list(LEVELS).index(0.5)]
-        return np.argsort(-medians, kind="stable")
+        names = [forecast.locations[i] for i in np.argsort(-medians, kind="stable")]
+        return [
+            Area(LOCATION, name, (name,)) for name in names if len(self.view.run.panel.counts.locations) > 1
+        ]
 
     @cached_property
-    def ranked(self) -> list[str]:
-        """The places, most at risk first and then largest first. One place alone has the report to itself."""
-        run = self.view.run
-        names = [run.primary_forecast.locations[i] for i in self.largest_first]
-        if self.plan.capacity:
-            services = self.plan.capacity.services
-            names = [*services.loc[services["level"] == LOCATION, "location"], *names]
-        return list(dict.fromkeys(names)) if len(run.panel.counts.locations) > 1 else []
+    def ranked(self) -> list[Area]:
+        """The places, most at risk first and then largest first."""
+        services = (
+            self.plan.capacity.services if self.plan.capacity else pd.DataFrame(columns=["level", "location"])
+        )
+        ranks = {
+            name: rank for rank, name in enumerate(services.loc[services["level"] == LOCATION, "location"])
+        }
+        return sorted(self.largest_first, key=lambda area: ranks.get(area.name, len(ranks)))
+
+    @cached_property
+    def regions(self) -> dict[str, list[Area]]:
+        """By level, the widest first: the regions that have a sum."""
+        found: dict[str, list[Area]] = {}
+        for area in reversed(self.plan.geography.regions if self.view.whole else ()):
+            if not area.lacking(self.view.run.primary_forecast):
+                found.setdefault(area.level, []).append(area)
+        return found
 
     @cached_property
     def _capacity_rows(self) -> dict[object, np.ndarray]:
         return self.plan.capacity.table.groupby(["level", "location"]).indices if self.plan.capacity else {}
 
-    def table(self, rows: slice) -> Table:
-        """Tabulate these of the places, largest first. The first rows start with the sum."""
-        view, names = self.view, self.view.run.primary_forecast.locations
-        places = {names[i]: view.of(names[i]) for i in self.largest_first[rows]}
-        has_sum = view.whole is not None and not rows.start
-        named = [*([("Together", view.whole)] if view.whole and has_sum else []), *places.items()]
+    def table(self, areas: Sequence[Area], header: str = "Location") -> Table:
+        """Tabulate these areas, which are in falling order, under their sum."""
+        view = self.view
+        named = [(label_of(area.level, area.name), AreaView(view, area)) for area in areas]
+        if view.whole:
+            named.insert(0, ("Together", view.whole))
         words, periods = next(iter(view.earlier.items()))
         compared = [place.compared(periods) for _, place in named]
         cells = [
@@ -66,41 +84,37 @@ class Places:
             caption += " “About” marks a figure with late reports added."
         if any(before and before.is_range for before in compared):
             caption += " A recorded figure is a range where small counts in it are suppressed or masked."
-        headers = ["Location", capitalised(words.removeprefix("the ")), "Expected", "90% range", "Change"]
+        headers = [header, capitalised(words.removeprefix("the ")), "Expected", "90% range", "Change"]
         order = "Largest first" if view.whole else "Highest first"
-        return Table(headers, cells, caption, strong=[0] if has_sum else [], order=order)
+        return Table(headers, cells, caption, strong=[0] if view.whole else [], order=order)
 
-    def finding(self) -> str:
-        name = self.view.run.primary_forecast.locations[self.largest_first[0]]
-        return f"{name} can expect the {'most' if self.view.whole else 'highest'}, about {self.view.of(name).cells[0]}"
+    def finding(self, areas: Sequence[Area]) -> str:
+        most = "most" if self.view.whole else "highest"
+        return f"{areas[0].name} can expect the {most}, about {AreaView(self.view, areas[0]).cells[0]}"
 
-    def overview(self, links: Sequence[Block]) -> Section:
-        """`links` lead to the pages of the places that have no section here."""
-        count = len(self.largest_first)
-        blocks: list[Block] = [self.table(slice(0, MAX_OPEN_ROWS))]
-        if count > MAX_OPEN_ROWS:
-            rest = self.table(slice(MAX_OPEN_ROWS, MAX_ROWS))
-            blocks.append(Folded(f"The next {counted(len(rest.rows), 'location')}", [rest]))
-        if count > MAX_SECTIONS:
-            which = "most at risk" if self.plan.capacity else "largest"
-            others = (
-                "The others’ sections are on these pages:" if links else "The workbook has every location."
-            )
-            blocks += [f"The {MAX_SECTIONS} {which} have sections in this report. {others}", *links]
-        return Section(f"By location: {self.finding()}", blocks)
+    def overviews(self, links: Sequence[Block]) -> Iterator[Section]:
+        """Yield a table for each level of regions, and one of the places. `links` lead to the other places' pages."""
+        for level, areas in self.regions.items():
+            areas = sorted(areas, key=lambda area: -as_number(AreaView(self.view, area).cells[0]))
+            name = level.replace("_", " ")
+            table = self.table(areas[:MAX_ROWS], capitalised(name))
+            yield Section(f"By {name}: {self.finding(areas)}", folded_after(table, MAX_OPEN_ROWS))
+        if len(areas := self.largest_first) > 1:
+            blocks = folded_after(self.table(areas[:MAX_ROWS]), MAX_OPEN_ROWS)
+            if len(areas) > MAX_SECTIONS:
+                which = "most at risk" if self.plan.capacity else "largest"
+                others = (
+                    "The others’ sections are on these pages:"
+                    if links
+                    else "The workbook has every location."
+                )
+                blocks += [f"The {MAX_SECTIONS} {which} have sections in this report. {others}", *links]
+            yield Section(f"By location: {self.finding(areas)}", blocks)
 
     def sections(self) -> Iterator[Section]:
-        """Yield a section for each region, widest first, and then for the places that have one here."""
-        forecast = self.view.run.primary_forecast
-        regions = self.plan.geography.regions if self.view.whole else ()
-        levels = list(dict.fromkeys(area.level for area in regions))
-        for area in sorted(regions, key=lambda area: (-levels.index(area.level), area.name)):
-            if not area.lacking(forecast):
-                yield self.section(area)
-        yield from self.sections_of(sorted(self.ranked[:MAX_SECTIONS]))
-
-    def sections_of(self, names: Sequence[str]) -> list[Section]:
-        return [self.section(Area(LOCATION, name, (name,))) for name in names]
+        """Yield a section for each region, and then for the places that have one here."""
+        for areas in (*self.regions.values(), self.ranked[:MAX_SECTIONS]):
+            yield from map(self.section, by_name(areas))
 
     def section(self, area: Area) -> Section:
         view, place, label = self.view, AreaView(self.view, area), label_of(area.level, area.name)
@@ -116,12 +130,21 @@ class Places:
             return Section(title, [text, place.plot(height=PLOT_HEIGHT), place.period_table()], label)
         rows, periods = self.plan.capacity.table.iloc[positions], self.plan.capacity.periods
         finding, queue = self._queue_words(rows, periods)
-        # Slots that services don't share, or that only some patients need, can't be read against the fan.
-        is_comparable = rows["services"].iloc[0] == 1 and not view.run.options.referred
-        slots = [Line("Slots", rows["slots"].set_axis(periods), ORANGE, "step")] if is_comparable else []
         table = place.period_table(self._queue_columns(rows))
         return Section(
-            f"{title}; {finding}", [f"{text} {queue}", place.plot(*slots, height=PLOT_HEIGHT), table], label
+            f"{title}; {finding}",
+            [f"{text} {queue}", place.plot(*self.slots(area), height=PLOT_HEIGHT), table],
+            label,
+        )
+
+    def slots(self, area: Area) -> list[Line]:
+        """Return a service's slots for its chart. Those of several, or for a share of the patients, would mislead."""
+        capacity, positions = self.plan.capacity, self._capacity_rows.get((area.level, area.name))
+        if capacity is None or positions is None or self.view.run.options.referred:
+            return []
+        rows = capacity.table.iloc[positions]
+        return [Line("Slots", rows["slots"].set_axis(capacity.periods), ORANGE, "step")] * int(
+            rows["services"].iloc[0] == 1
         )
 
     def _record_sentences(self, place: AreaView) -> Iterator[str]:

@@ -1,20 +1,21 @@
 """The forecast report: a brief, the details, and a section for each place."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 from longcast._core import calendar
 from longcast._core.notices import Notices
 from longcast._forecasting.evaluation.track_record import TrackRecord
+from longcast.planning.areas import Area
 from longcast.planning.plan import Plan
 from longcast.reports.forecast import brief, capacity, caseload, causes, risk, scenarios, summary, sums
-from longcast.reports.forecast.locations import MAX_SECTIONS, Places
+from longcast.reports.forecast.locations import MAX_OPEN_ROWS, MAX_SECTIONS, Places, by_name
 from longcast.reports.forecast.severity_share import severity_section
 from longcast.reports.forecast.track_record import track_record_section
 from longcast.reports.forecast.view import RunView
 from longcast.reports.formatting import SIMULATED, as_number
 from longcast.reports.page import Links, Report, Section
 
-BRIEF_ROWS = 15  # of a table, on a sheet that has nothing else but the fixed parts
 PLACES_PER_PAGE = 100
 STEADY = 0.1  # periods that differ by less than this have no peak worth naming
 
@@ -27,19 +28,20 @@ def _title(view: RunView) -> str:
     return " · ".join(filter(None, [options.organisation, options.title or usual]))
 
 
-def _other_places(places: Places) -> dict[str, list[str]]:
-    """Return the places without a section in the report, by the file that has theirs."""
-    names = sorted(places.ranked[MAX_SECTIONS:]) if places.view.run.options.all_places else []
-    pages = (names[first : first + PLACES_PER_PAGE] for first in range(0, len(names), PLACES_PER_PAGE))
-    return {f"report_places_{number}.html": page for number, page in enumerate(pages, start=1)}
+def _other_places(places: Places) -> Iterator[tuple[str, str, list[Area]]]:
+    """Yield the file, the name and the places of each page of those that have no section in the report."""
+    areas = by_name(places.ranked[MAX_SECTIONS:]) if places.view.run.options.all_places else []
+    for number, first in enumerate(range(0, len(areas), PLACES_PER_PAGE), start=1):
+        page = areas[first : first + PLACES_PER_PAGE]
+        yield f"report_places_{number}.html", f"{page[0].name} to {page[-1].name}", page
 
 
 def place_reports(view: RunView, plan: Plan, main: Report) -> Iterator[tuple[str, Report]]:
     """Yield each file's name and report for the places that `main` has no room for."""
     places = Places(view, plan)
-    for file, names in _other_places(places).items():
-        headline = f"Places from {names[0]} to {names[-1]}"
-        yield file, Report(main.title, headline, places.sections_of(names), main.standfirst, main.banners)
+    for file, name, areas in _other_places(places):
+        sections = [places.section(area) for area in areas]
+        yield file, replace(main, headline=f"Places from {name}", brief=(), sections=sections)
 
 
 def _months(view: RunView) -> Section | None:
@@ -66,24 +68,29 @@ def forecast_report(
     """Lay out the report. A scheduled run adds `change` to page one, and `sections` to the rest."""
     run, places = view.run, Places(view, plan)
     banners = [SIMULATED] * run.options.simulated + brief.banners(notices.banners, run)
-    opening, happened, months = brief.opening(view), brief.what_happened(view), _months(view)
-    extras = [*banners, *(block for one in (opening, happened, change) if one for block in one.blocks)]
-    room = (
-        BRIEF_ROWS
-        - sum(2 + len(text) // 110 for text in extras if isinstance(text, str))
-        - bool(happened)
-        - bool(change)
-    )
-    room = max(room, 2)
-    middle = None
+    middle = months = _months(view)
     if plan.capacity:
-        middle = brief.services(view, plan.capacity, room)
-    elif len(places.ranked) > 1:
-        middle = Section(places.finding(), [places.table(slice(0, room))])
-    elif run.panel.horizon <= room:
-        middle, months = months, None
-    links = [(f"{names[0]} to {names[-1]}", file) for file, names in _other_places(places).items()]
-    is_all_listed = not plan.capacity and len(places.ranked) <= room
+        middle = brief.services(view, plan.capacity)
+    elif len(areas := places.largest_first) > 1:
+        middle = Section(places.finding(areas), [places.table(areas[:MAX_OPEN_ROWS])])
+    first = [
+        brief.opening(view, plan),
+        brief.what_happened(view),
+        middle,
+        change,
+        brief.trust(view, track_record),
+    ]
+    report = Report(
+        _title(view), summary.headline(view), (), summary.data_age(run), banners, [*filter(None, first)]
+    )
+    room = brief.rows_that_fit(report)
+    if middle and middle is not months:
+        first = [brief.fitted(middle, room) if one is middle else one for one in first]
+    elif run.panel.horizon < room:
+        months = None
+    else:
+        first = [one for one in first if one is not months]
+    links = [(name, file) for file, name, _ in _other_places(places)]
     parts = [
         months,
         sums.periods_section(run, plan),
@@ -91,8 +98,7 @@ def forecast_report(
         capacity.section(run, plan),
         caseload.section(run, plan),
         scenarios.section(run, plan),
-        None if is_all_listed or len(places.ranked) < 2 else places.overview([Links(links)] if links else []),
-        sums.regions_section(run, plan),
+        *places.overviews([Links(links)] if links else []),
         sums.strata_section(run, plan),
         *causes.sections(view),
         risk.section(view),
@@ -102,11 +108,4 @@ def forecast_report(
         summary.notes_section(run, [text for text in notices.banners if text not in banners], notices.notes),
         *places.sections(),
     ]
-    return Report(
-        title=_title(view),
-        headline=summary.headline(view),
-        standfirst=summary.data_age(run),
-        banners=banners,
-        brief=[part for part in (opening, happened, middle, change, brief.trust(view, track_record)) if part],
-        sections=[part for part in parts if part],
-    )
+    return replace(report, brief=[*filter(None, first)], sections=[*filter(None, parts)])

@@ -9,7 +9,7 @@ from longcast.reports.forecast.summary import RANGE_HEADERS
 from longcast.reports.forecast.view import RunView
 from longcast.reports.formatting import percent, whole
 from longcast.reports.page import Block, Section, Table
-from longcast.reports.plots import Band, Line, Plot
+from longcast.reports.plots import Band, Layer, Line, Plot
 from longcast.reports.series import recent
 
 MIN_PEOPLE = 11  # the mean of fewer people says too much about each
@@ -48,7 +48,7 @@ def section(view: RunView) -> Section | None:
     points = np.quantile(trend.samples[:, periods.get_indexer(means.index)], [0.05, 0.5, 0.95], axis=0)
     lower, middle, upper = (pd.Series(values, means.index) for values in points)
     texts = [f"{percent(mean)} ({whole(people[period])} people)" for period, mean in means.items()]
-    layers = [
+    layers: list[Layer] = [
         Line("Mean risk", means, style="points", texts=texts),
         Line("Estimated share affected", middle, GREEN),
         Band("90% range", lower, upper, GREEN),

@@ -39,7 +39,7 @@ def headline(view: RunView) -> str:
     if view.whole is None:
         order = np.argsort(np.median(view.draws(forecast.paths), axis=1), kind="stable")
         low, high = (f"{view.cells(forecast.paths[i])[0]} in {forecast.locations[i]}" for i in order[[0, -1]])
-        return f"Expect {run.noun}{places(run)} {view.span} to range from about {low} to {high}."
+        return f"Expect {run.noun}{places(run)} {view.span} to run from about {low} to {high}."
     median, _, ninety = view.whole.cells
     if not run.kind.is_count:
         return f"Expect {run.noun}{places(run)} to be about {median} {view.span}; 90% range {ninety}."

@@ -5,12 +5,12 @@ import pandas as pd
 
 from longcast._core import calendar
 from longcast._core.counts import ALL
-from longcast._forecasting.evaluation.significance import beyond_noise, noise_factors
 from longcast._forecasting.evaluation.track_record import TrackRecord
 from longcast.pipeline.recorded import Bounded
 from longcast.pipeline.run import ForecastRun
 from longcast.planning.areas import Area
 from longcast.reports.charts import BLUE
+from longcast.reports.forecast.record import recorded_layers
 from longcast.reports.forecast.view import AreaView, RunView
 from longcast.reports.formatting import counted, fixed, percent, whole
 from longcast.reports.page import Fact, Facts, Section
@@ -74,11 +74,12 @@ def track_record_section(record: TrackRecord, view: RunView) -> Section:
 
 
 def _verdict(record: TrackRecord, run: ForecastRun) -> str:
-    ratio = record.scores["relative_wis"][record.model]
+    own = record.scores.loc[record.model]
+    ratio = own["relative_wis"]
     text = f"Tried on your own past data, this method {_standing(record, run)}"
     if not abs(ratio - 1) >= ABOUT_THE_SAME:
         return f"{text}."
-    is_clear = beyond_noise(ratio, noise_factors(record.scored, BASELINE, record.seed)[record.model])
+    is_clear = own["relative_wis_upper"] < 1 or own["relative_wis_lower"] > 1
     doubt = (
         "That is more than chance would explain" if is_clear else "Over so short a time, that could be chance"
     )
@@ -140,7 +141,7 @@ def _plot(record: TrackRecord, view: RunView) -> list[Plot]:
     is_shown = view.reported.periods >= record.backtest.origins[0] - 2
     happened = Bounded(*(part[is_shown] for part in view.reported.by_period(place.area.members)))
     layers = [
-        *place.recorded_layers("What happened", view.reported.periods[is_shown], happened),
+        *recorded_layers("What happened", view.reported.periods[is_shown], happened, view.decimals),
         Line("This method", rows["median"], BLUE, "points"),
         Band("Its 90% range", rows["low"], rows["high"], opacity=0.2),
     ]

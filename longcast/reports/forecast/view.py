@@ -14,7 +14,8 @@ from longcast._forecasting.forecast import quantiles_of
 from longcast.pipeline.recorded import Bounded, Recorded
 from longcast.pipeline.run import ForecastRun
 from longcast.planning.areas import LOCATION, Area
-from longcast.reports.charts import GREEN, INK, PURPLE
+from longcast.reports.charts import GREEN, PURPLE
+from longcast.reports.forecast.record import is_vague, recorded_layers, recorded_text
 from longcast.reports.formatting import (
     as_number,
     capitalised,
@@ -29,17 +30,11 @@ from longcast.reports.plots import Band, Layer, Line, Plot
 from longcast.reports.series import FAN_LEVELS, SHOWN_PERIODS, fan, range_cells
 
 RECENT_PERIODS = 12
-MAX_VAGUENESS = 0.15  # the distance between a figure's bounds, as a share of it
 
 
 def label_of(level: str, name: str) -> str:
     """Name an area so that a region and a place of one name differ."""
     return name if level in (LOCATION, ALL) else f"{name} ({level.replace('_', ' ')})"
-
-
-def _is_vague(record: Bounded) -> np.ndarray:
-    """Return where the bounds are too far apart for the value between them to stand alone."""
-    return np.isfinite(record.upper) & (record.upper - record.lower > MAX_VAGUENESS * record.value)
 
 
 @dataclass(frozen=True)
@@ -71,9 +66,6 @@ class RunView:
         if len(names) > 1 and not self.run.kind.adds_over_locations:
             return None
         return AreaView(self, Area(ALL, ALL, names))
-
-    def of(self, name: str) -> "AreaView":
-        return AreaView(self, Area(LOCATION, name, (name,)))
 
     @cached_property
     def decimals(self) -> int:
@@ -128,13 +120,7 @@ class RunView:
         return range_cells(quantiles_of(self.draws(paths)[:, None], FAN_LEVELS)[0], self.decimals)
 
     def shown(self, value: float, lower: float, upper: float) -> str:
-        """Show a recorded figure, as its bounds where it is not exact."""
-        low, high = fixed(lower, self.decimals), fixed(upper, self.decimals)
-        if np.isnan(value) or low == high:
-            return fixed(value, self.decimals)
-        if np.isinf(upper):
-            return f"{low}+"
-        return f"<{upper + 1:,.0f}" if lower <= 1 and self.run.kind.is_count else f"{low}–{high}"
+        return recorded_text(value, lower, upper, self.decimals)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -175,20 +161,21 @@ class AreaView:
         view, members = self.view, self.area.members
         if np.isnan(view.complete.total(members, periods).value):
             return None
-        value, lower, upper = view.reported.total(members, periods)
+        record = view.reported.total(members, periods)
+        value, lower, upper = map(float, record)
         draws, new = view.draws(self.paths), self.opened_after(periods[0])
         ages = view.run.panel.origin.ordinal - periods.asi8
         late = self.late[:, -1 - ages[ages < self.late.shape[1]]].sum(axis=1)
         earlier = np.linspace(lower, upper, len(draws)) + late
-        is_vague = _is_vague(Bounded(value, lower, upper))
+        vague = is_vague(record)
         shown, before = view.shown(value, lower, upper), fixed(value, view.decimals)
-        if is_late := bool(late.any()) and not is_vague:
+        if is_late := bool(late.any()) and not vague:
             low, median, high = np.quantile(earlier, [0.05, 0.5, 0.95])
             shown = before = rounded(median, high - low, view.decimals)
         return Comparison(
             shown=f"about {shown}" if is_late else shown,
             change=""
-            if is_vague or len(new) == len(members) or not as_number(before)
+            if vague or len(new) == len(members) or not as_number(before)
             else change(as_number(self.cells[0]), as_number(before)),
             chance_of_more=float(np.searchsorted(np.sort(earlier), draws).mean() / len(draws)),
             is_late=is_late,
@@ -217,21 +204,6 @@ class AreaView:
         )
         return later if np.isfinite(later.value).any() else None
 
-    def recorded_layers(
-        self, name: str, periods: pd.PeriodIndex, record: Bounded, color: str = INK
-    ) -> list[Layer]:
-        values = pd.Series(record.value, periods)
-        texts = np.array(
-            [self.view.shown(*one) if np.isfinite(one[0]) else "" for one in np.transpose(record).tolist()]
-        )
-        is_vague = _is_vague(record)
-        layers: list[Layer] = [Line(name, values, color, texts=np.where(is_vague, "", texts).tolist())]
-        if is_vague.any():
-            layers.append(
-                Line("Suppressed or masked", values[is_vague], color, "rings", texts[is_vague].tolist())
-            )
-        return layers
-
     def plot(self, *more: Layer, height: int = 240) -> Plot:
         """Chart the record, its nowcast, and the fan that starts from there."""
         view, run, members = self.view, self.view.run, self.area.members
@@ -241,11 +213,11 @@ class AreaView:
         if len(known):
             shown = slice(max(known[0], len(reported.value) - SHOWN_PERIODS[run.period]), None)
             periods, reported = view.reported.periods[shown], Bounded(*(part[shown] for part in reported))
-            layers = self.recorded_layers("Recorded", periods, reported)
+            layers = recorded_layers("Recorded", periods, reported, view.decimals)
             # A last value that the fit set aside must not look like the forecast's starting point.
             if np.isfinite(view.complete.by_period(members).value[-1]):
                 start[:] = reported.value[-1]
-                if self.late.size and not _is_vague(reported)[-self.late.shape[1] :].any():
+                if self.late.size and not is_vague(reported)[-self.late.shape[1] :].any():
                     nowcast, start = self._nowcast(periods, reported.value)
                     layers += nowcast
             if new := self.opened_after(periods[0]):
@@ -255,7 +227,7 @@ class AreaView:
         ahead = run.primary_forecast.periods
         layers += fan(ahead, self.paths, start, view.decimals)
         if self.happened:
-            layers += self.recorded_layers("What then happened", ahead, self.happened, GREEN)
+            layers += recorded_layers("What then happened", ahead, self.happened, view.decimals, GREEN)
         return Plot(caption, [*layers, *more], height=height)
 
     def _nowcast(self, periods: pd.PeriodIndex, reported: np.ndarray) -> tuple[list[Layer], np.ndarray]:
@@ -268,15 +240,16 @@ class AreaView:
         line = Line(name, median, PURPLE, "dashed", [f"{a} ({b})" for a, _, b in cells], before)
         return [line, Band(name, lower, upper, PURPLE, 0.2, [""] * count, (before, before))], points[-1]
 
-    def period_table(self, more: dict[str, list[str]] | None = None, caption: str = "") -> Table:
+    def period_table(self, more: dict[str, list[str]] | None = None) -> Table:
         """Tabulate each period's forecast. The columns in `more` take the place of the 50% range."""
         view, run = self.view, self.view.run
         rows = [range_cells(points, view.decimals) for points in quantiles_of(self.paths, FAN_LEVELS)]
-        labels, has_total = view.period_labels, len(view.headline_periods) > 1
+        labels, has_total, caption = view.period_labels, len(view.headline_periods) > 1, ""
         if run.passed.any():
             caption += f" A {run.period} marked as an estimate has passed, but its count is not in yet."
         if has_total:
             rows, labels = [*rows, self.cells], [*labels, "Total"]
+        if has_total and self is view.whole:
             caption += (
                 f" The total is worked out on its own, since the {run.period}s’ figures don’t add up exactly."
             )
