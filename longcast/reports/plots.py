@@ -149,18 +149,17 @@ class Plot:
         return self.axis_name or ("Month" if self.axis.freqstr == "M" else "Week to")
 
     def series(self) -> list[tuple[str, Layer, list[float | None]]]:
-        """Return each line, and both edges of each band, for a chart in a spreadsheet or on a slide."""
-        found: dict[str, tuple[Layer, np.ndarray]] = {}
+        """Return each line, and the edges of the last band, for a chart in a spreadsheet or on a slide."""
+        found: list[tuple[str, Layer, np.ndarray]] = []
         for layer in self.layers:
-            names = (
-                [layer.name]
-                if isinstance(layer, Line)
-                else [f"{layer.name}, {end}" for end in ("low", "high")]
-            )
-            for name, values in zip(names, self.along_axis(layer), strict=True):
-                first, earlier = found.get(name, (layer, values))
-                found[name] = first, np.fmax(earlier, values)
+            if isinstance(layer, Line):
+                found.append((layer.name, layer, self.along_axis(layer)[0]))
+        for band in [layer for layer in self.layers if isinstance(layer, Band)][-1:]:
+            found += [
+                (f"{band.name}, {end}", band, edge)
+                for end, edge in zip(("low", "high"), self.along_axis(band), strict=True)
+            ]
         return [
             (name, layer, [float(f"{value:.6g}") if np.isfinite(value) else None for value in values])
-            for name, (layer, values) in found.items()
+            for name, layer, values in found
         ]

@@ -21,6 +21,7 @@ WIDTH, HEIGHT, MARGIN = 13.333, 7.5, 0.6  # inches
 TOP, FOOT = 1.45, 6.6  # of what stands between the heading and the caption
 TITLE_ONLY = 5  # the layout's place in the default template
 MAX_ROWS, LINE_CHARACTERS, MAX_LINES = 13, 100, 13
+MAX_LEAD = 520  # characters; longer text gets slides of its own
 SHADE = (226, 112, 58)
 
 
@@ -51,15 +52,18 @@ class _Deck:
         self.file, self.footer = pptx.Presentation(), footer
         self.file.slide_width, self.file.slide_height = Inches(WIDTH), Inches(HEIGHT)
 
-    def slide(self, heading: str, caption: str = "") -> Any:
+    def slide(self, heading: str, caption: str = "", lead: str = "") -> tuple[Any, float]:
+        """Add a slide, with `lead` under its heading. Return its shapes, and where there is room from."""
         shapes = self.file.slides.add_slide(self.file.slide_layouts[TITLE_ONLY]).shapes
-        title = shapes.title
+        title, room = shapes.title, TOP + 0.27 * -(-len(lead) // LINE_CHARACTERS)
         title.left, title.top, title.width, title.height = _box(0.3, TOP - 0.1)
         _fill(title.text_frame, [heading], 24, bold=True)
+        if lead:
+            _fill(shapes.add_textbox(*_box(TOP - 0.15, room)).text_frame, [lead], 14)
         for text, top in ((caption, FOOT - 0.05), (self.footer, HEIGHT - 0.42)):
             if text:
                 _fill(shapes.add_textbox(*_box(top, top + 0.35)).text_frame, [text], 11, MUTED)
-        return shapes
+        return shapes, room
 
     def words(self, heading: str, texts: Sequence[str]) -> None:
         pages: list[list[str]] = []
@@ -71,10 +75,10 @@ class _Deck:
                 lines = length
             pages[-1].append(text)
         for page in pages:
-            _fill(self.slide(heading).add_textbox(*_box(TOP, FOOT)).text_frame, page, 18)
+            _fill(self.slide(heading)[0].add_textbox(*_box(TOP, FOOT)).text_frame, page, 18)
 
-    def plot(self, heading: str, plot: Plot) -> None:
-        data, series = CategoryChartData(number_format="0.0%" if plot.is_share else "General"), plot.series()
+    def plot(self, heading: str, plot: Plot, lead: str) -> None:
+        data, series = CategoryChartData(), plot.series()
         data.categories = plot.labels
         for name, _, values in series:
             # The space keeps a name from becoming a formula or a link in the chart's own workbook.
@@ -82,12 +86,16 @@ class _Deck:
         has_bars = all(isinstance(layer, Line) and layer.style == "bars" for layer in plot.layers)
         kind = XL_CHART_TYPE.COLUMN_STACKED if has_bars else XL_CHART_TYPE.LINE_MARKERS
         caption = ". ".join(filter(None, [plot.title, plot.caption]))
-        chart = self.slide(heading, caption).add_chart(kind, *_box(TOP, FOOT - 0.1), data).chart
+        shapes, top = self.slide(heading, caption, lead)
+        chart = shapes.add_chart(kind, *_box(top, FOOT - 0.1), data).chart
         chart.font.size, chart.font.color.rgb = Pt(12), _colour(MUTED)
-        chart.has_title, chart.has_legend = False, True
+        chart.has_title, chart.has_legend = False, len(series) > 1
         chart.legend.position, chart.legend.include_in_layout = XL_LEGEND_POSITION.TOP, False
         scale = chart.value_axis
         scale.minimum_scale, scale.maximum_scale = 0, float(max(plot.scale))
+        scale.tick_labels.number_format = (
+            "0.0%" if plot.is_share else "#,##0" if max(plot.scale) > 5 else "General"
+        )
         scale.major_gridlines.format.line.color.rgb = _colour(RULE)
         scale.format.line.fill.background()
         for drawn, (_, layer, _) in zip(chart.plots[0].series, series, strict=True):
@@ -107,11 +115,12 @@ class _Deck:
             marker.format.fill.solid()
             marker.format.fill.fore_color.rgb = _colour("#ffffff" if style == "rings" else layer.color)
 
-    def table(self, heading: str, table: Table) -> None:
+    def table(self, heading: str, table: Table, lead: str) -> None:
         for first in range(0, len(table.rows), MAX_ROWS):
             rows = [table.headers, *table.rows[first : first + MAX_ROWS]]
-            box, columns = _box(TOP, TOP + 0.35 * len(rows)), len(table.headers)
-            grid = self.slide(heading, table.footnote).add_table(len(rows), columns, *box).table
+            shapes, top = self.slide(heading, table.footnote, "" if first else lead)
+            box, columns = _box(top, min(top + 0.4 * len(rows), FOOT - 0.1)), len(table.headers)
+            grid = shapes.add_table(len(rows), columns, *box).table
             for j, column in enumerate(grid.columns):
                 column.width = box[2] * (2 if j == 0 else 1) // (columns + 1)
             for i, row in enumerate(rows):
@@ -129,17 +138,22 @@ class _Deck:
                     cell.fill.fore_color.rgb = tint if i else _colour(BLUE)
 
     def section(self, heading: str, section: Section) -> None:
-        if not section.place:
-            self.words(heading, [text for block in section.blocks for text in sentences(block)])
-        for block in section.blocks:
-            if isinstance(block, Plot):
-                self.plot(heading, block)
-            elif isinstance(block, Table):
-                self.table(heading, block)
+        texts = [text for block in section.blocks for text in sentences(block)]
+        visuals = [block for block in section.blocks if isinstance(block, Plot | Table)]
+        lead = " ".join(texts)
+        if not visuals or (len(lead) > MAX_LEAD and not section.place):
+            self.words(heading, texts)
+            lead = ""
+        for block in visuals[:1] if section.place else visuals:
+            self.plot(heading, block, lead) if isinstance(block, Plot) else self.table(heading, block, lead)
+            lead = ""
 
 
 def write_slides(report: Report, path: Path, mark: str = "") -> None:
-    """Write each section's words, charts and tables, but for what is folded. `mark` stands on every slide."""
+    """Write each section's words, charts and tables, but for what is folded. A place gets one slide.
+
+    `mark` stands on every slide.
+    """
     deck = _Deck(" · ".join(filter(None, [report.title, mark])))
     deck.file.core_properties.title = _inert(report.title)[:255]
     deck.file.core_properties.last_modified_by = deck.file.core_properties.comments = ""
