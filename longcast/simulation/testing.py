@@ -32,6 +32,8 @@ def simulate_testing(people: int, *, seed: int) -> dict[str, pd.DataFrame]:
     test_date = pd.to_datetime(FIRST_DAY + test_day).as_unit("ns")
     participants = {"person_id": ids, "device": random.choice(list(DEVICES), people, p=[*DEVICES.values()])}
     symptoms = np.where(symptomatic, random.choice(SYMPTOMS, people), "none")
+    apart = generator(seed, "age and sex")  # neither bears on the test
+    participants |= {"age": apart.integers(18, 86, people), "sex": apart.choice(["female", "male"], people)}
     return {
         "participants": pd.DataFrame(participants).assign(simulated=1),
         "daily": _daily(ids, test_day, severity, random),

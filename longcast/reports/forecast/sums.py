@@ -45,7 +45,9 @@ def periods_section(run: ForecastRun, plan: Plan) -> Section | None:
             so_far = view.complete.total(forecast.locations, one.periods[one.periods <= forecast.origin])
             cells = figure_and_range(row.median, row.lower_90, row.upper_90)
             before = view.complete.total(forecast.locations, one.periods - year)
-            rows.append([_span_name(one), view.shown(*so_far), *cells, view.shown(*before)])
+            rows.append(
+                [_span_name(one), view.shown(*map(float, so_far)), *cells, view.shown(*map(float, before))]
+            )
             if not finding or one.kind == FISCAL_YEAR:
                 finding = f"{_span_name(one)} should come to about {cells[0]} {run.noun}"
         elif one.periods[-1] <= forecast.periods[-1]:

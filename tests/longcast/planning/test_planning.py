@@ -272,7 +272,7 @@ def test_the_workbook_keeps_names_as_text_and_figures_as_numbers(tmp_path):
     shown = Table(["=A1", "Chance", "Count"], [[name, "−15%", "1,200"] for name in names])
     table = pd.DataFrame({"location": names, "day": pd.Timestamp("2023-01-31"), "n": [1.5, np.nan, 3, 4]})
     write_workbook(
-        Report("", "=2+2", [Section("", [shown])]), None, {"forecast_x.csv": table}, tmp_path / "a.xlsx"
+        Report("", "=2+2", [Section("", [shown])]), None, {"forecast_x": table}, tmp_path / "a.xlsx"
     )
     book = CalamineWorkbook.from_path(tmp_path / "a.xlsx")
     assert [
