@@ -23,7 +23,7 @@ from longcast._core.options import CountsOptions
 from longcast._forecasting.inputs.task import Task
 from longcast.simulation.counts import simulate_counts
 
-SYSTEMS = 300
+SYSTEMS = 200
 MONTHLY_CASES = (20, 70, 500, 5000)  # a clinic's diagnoses are 22% of these
 
 

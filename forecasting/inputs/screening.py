@@ -76,9 +76,11 @@ class Screen:
         """Test a series' newest periods. `origin` is the last of the first `length` of them."""
         period, is_count = calendar.period_name(origin), self.archive.kind_of(name).is_count
         found = find_surprises_by_location(values, period, is_count, variance, TESTED + int(is_partial.any()))
-        # An unfinished period may be low for late reports alone, and an old ending is no news.
+        # An old ending is no news. Late reports alone can make an unfinished period low, or an estimate in a few places.
         is_current = (last_known(values) >= length - TESTED)[:, None]
-        falls = found.falls & (found.falls & ~is_partial).any(axis=1, keepdims=True) & is_current
+        is_few = found.falls.any(axis=1).mean() <= FEW_PLACES
+        is_late = is_partial | (is_few & (variance > 0))
+        falls = found.falls & (found.falls & ~is_late).any(axis=1, keepdims=True) & is_current
         rises = found.rises & is_current
 
         def where(mask: np.ndarray) -> str:

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import date
 from functools import cached_property
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
 import pandas as pd
@@ -104,13 +104,6 @@ class Feed:
 
     def unreported_zeros(self, grid: np.ndarray) -> np.ndarray:
         return np.zeros(grid.shape, bool)
-
-    def binned(self, grid: np.ndarray, periods: pd.PeriodIndex, as_of: date) -> "Any":
-        from longcast._core.counts.binning import Reported, to_periods
-
-        span = pd.period_range(periods.min(), periods.max())
-        found = to_periods([Reported(self, grid)], span, as_of)
-        return replace(found, values=found.values[:, span.get_indexer(periods)])
 
     def half_widths(self, as_of: date) -> np.ndarray | None:
         """Return location × step: how far the truth may lie from `reported`."""
