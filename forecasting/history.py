@@ -53,7 +53,6 @@ class History:
     draws: int = DRAWS
     kind: Kind = Kind.COUNT  # of the target
     driver_names: tuple[str, ...] = ()
-    rates: frozenset[str] = frozenset()  # the covariates that are rates or levels
     headcounts: frozenset[str] = frozenset()  # the covariates that the target can be a share of
     suppressed: np.ndarray | None = None  # the truth lies within this distance of `target`
     partial: Partial | None = None

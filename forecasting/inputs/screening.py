@@ -50,9 +50,9 @@ class Screen:
             dead |= dead_zeros(total[None], *arguments) & (grid == 0)
         if (places := dead.any(axis=1)).any():
             text = f"drop to zero and stay there{self._in(places)}. The zeros are taken as not yet reported."
-            self._say(self._level(name, places), name, text)
             if name == self.archive.target and not places.all():
-                self.notices.note(f"If a location has closed, name it with {option('closed')}.")
+                text += f" If a location has closed, name it with {option('closed')}."
+            self._say(self._level(name, places), name, text)
         pieces = split_half_loaded(Reported(feed, np.where(dead, np.nan, grid)), as_of)
         for part in pieces[1:]:
             places = np.isfinite(part.grid).any(axis=1)
@@ -76,8 +76,8 @@ class Screen:
         """Test a series' newest periods. `origin` is the last of the first `length` of them."""
         period, is_count = calendar.period_name(origin), self.archive.kind_of(name).is_count
         found = find_surprises_by_location(values, period, is_count, variance, TESTED + int(is_partial.any()))
-        # An old ending is no news. Late reports alone can make an unfinished period low, or an estimate in a few places.
-        is_current = (last_known(values) >= length - TESTED)[:, None]
+        is_current = (last_known(values) >= length - TESTED)[:, None]  # an old ending is no news
+        # Late reports alone can make an unfinished period low, or an estimate in a few places.
         is_few = found.falls.any(axis=1).mean() <= FEW_PLACES
         is_late = is_partial | (is_few & (variance > 0))
         falls = found.falls & (found.falls & ~is_late).any(axis=1, keepdims=True) & is_current

@@ -295,7 +295,6 @@ class _Cut:
             share=task.share,
             kind=archive.kind,
             driver_names=archive.drivers,
-            rates=frozenset(key for key in covariates if not archive.kind_of(key).is_count),
             headcounts=frozenset(
                 key for key in covariates if archive.kind.is_count and archive.counts_people(key)
             ),

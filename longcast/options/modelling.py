@@ -1,8 +1,10 @@
 """The options that `forecast`, `backtest` and `compare` share."""
 
+import os
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, TypeAlias, Union
 
 from longcast._core.caller import option
@@ -30,9 +32,8 @@ DelayInput: TypeAlias = Union[PathLike, "Delay", EarlierResult]
 
 def in_words(column: str) -> str:
     """Turn a header into words for a sentence: 'New COVID Patients' becomes 'new COVID patients'."""
-    return re.sub(
-        r"\b(?!Long\b|Covid\b)[A-Z][a-z]+\b", lambda word: word[0].lower(), column.replace("_", " ")
-    )
+    words = re.sub(r"\b[A-Z][a-z]+\b", lambda word: word[0].lower(), column.replace("_", " "))
+    return re.sub(r"(?i)\blong covid\b", "Long COVID", re.sub(r"\bcovid\b", "COVID", words))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -72,6 +73,13 @@ class ModellingOptions(ClusterOptions, SeedOption, CountsOptions, Options):
     def __post_init__(self) -> None:
         if self.share is not None and not 0 < self.share <= 1:
             raise InputError(f"{option('share')} is {self.share}. Give a fraction above 0: 0.22 means 22%.")
+
+    @property
+    def files(self) -> list[Path]:
+        """Every input that is a file, the variants' own included."""
+        own = (variant.get(key) for variant in self.variants.values() for key in ("delay", "risk"))
+        paths = [Path(path) for path in own if isinstance(path, str | os.PathLike) and path != "none"]
+        return list(dict.fromkeys([*super().files, *paths]))
 
     @property
     def noun(self) -> str:

@@ -145,10 +145,6 @@ class ForecastRun:
         )
 
     @cached_property
-    def observed_total(self) -> pd.Series:
-        return _nearly_whole(self.observed).sum(axis=1, min_count=1)
-
-    @cached_property
     def drivers(self) -> dict[str, pd.Series]:
         """Each driver by period, over the locations that were forecast, under its name in words."""
         archive, series, found = self.task.archive, self.panel.counts.series, {}
@@ -159,10 +155,6 @@ class ForecastRun:
                 frame.sum(axis=1, min_count=1) if is_summed else frame.mean(axis=1)
             )
         return found
-
-    @property
-    def driver(self) -> pd.Series | None:
-        return self.drivers.get(self.driver_noun)
 
     def _by_location(self, values: np.ndarray) -> pd.DataFrame:
         counts = self.panel.counts

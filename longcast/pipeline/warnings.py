@@ -53,14 +53,14 @@ def _both_ways(run: ForecastRun) -> Iterator[str]:
     span = counted(run.panel.horizon, run.period)
     over_periods = np.sum if run.kind.is_count else np.mean
     over_locations = np.sum if run.kind.adds_over_locations else np.mean
-    kept, left_out = (
+    figures = (
         np.median(over_periods(over_locations(forecast.paths, axis=0), axis=1))
         for forecast in (run.primary_forecast, run.without_rises)
     )
-    digits = 0 if run.kind.is_count else 2
+    kept, left_out = (f"{float(f'{figure:.2g}'):,.10g}" for figure in figures)
     yield (
-        f"With the rise, {run.noun} {'come to' if run.kind.is_count else 'average'} about {kept:,.{digits}f} over "
-        f"the {span} of the forecast. Without it, the figure would be {left_out:,.{digits}f}."
+        f"With the rise, {run.noun} {'come to' if run.kind.is_count else 'average'} roughly {kept} over the "
+        f"{span} of the forecast. Without it, the figure would be roughly {left_out}."
     )
 
 

@@ -107,7 +107,7 @@ def test_suppressed_cells_are_intervals_that_add_up():
     counts = archive(
         feed([20, 5.5, 5.5, 30], "2021-02-01", "W-SUN", half_width=np.array([0, 4.5, 4.5, 0]))
     ).at()
-    assert [bound[0, 0] for bound in counts.bounds("y")] == [52, 70]
+    assert (counts.series["y"][0, 0], counts.half_widths["y"][0, 0]) == (61, 9)
 
 
 def test_each_day_sees_its_own_release():
@@ -146,5 +146,6 @@ def test_source_rows_give_back_the_same_counts():
         feed(random.poisson(30, (2, 5)).cumsum(axis=1), kind="cumulative", source="b"),
     )
     again = with_rows(read, source_rows(read, date.today())).at()
-    np.testing.assert_allclose(again.bounds("y"), read.at().bounds("y"))
+    np.testing.assert_allclose(again.series["y"], read.at().series["y"])
+    np.testing.assert_allclose(again.half_widths["y"], read.at().half_widths["y"])
     assert np.isfinite(again.series["y"]).sum() == 6

@@ -6,7 +6,6 @@ import pytest
 
 import longcast
 from longcast.options.modelling import in_words
-from longcast.reports.forecast import capacity, summary
 from longcast.simulation.counts import simulate_counts
 
 
@@ -62,20 +61,7 @@ def test_a_driver_named_as_a_rate_is_averaged(name, options, january):
     assert result.run.task.archive.driver_counts_people == (january > 8)
 
 
-def test_one_month_has_no_total_and_no_list_is_not_an_empty_one(current):
-    result = longcast.forecast(current, model="flat", horizon=1, slots=5, as_of=current["date"].iloc[-1])
-    assert len(summary.period_table(result.run).rows) == 1
-    assert "if nobody is waiting now" in capacity.section(result.run, result.plan).blocks[0].facts[1].meaning
-
-
 def test_headers_read_as_words():
     assert in_words("New Long COVID Patients") == "new Long COVID patients"
+    assert in_words("covid_admissions") == "COVID admissions"
     assert in_words("ICU_admissions") == "ICU admissions"
-
-
-def test_the_forecast_is_not_compared_with_a_count_that_was_set_aside(current):
-    def previous(counts):
-        return longcast.forecast(counts, model="flat").run.previous_total["all"]
-
-    assert previous(current) == current["long_covid"].tail(6).sum()
-    assert np.isnan(previous(current.assign(long_covid=[*current["long_covid"][:-1], 3])))

@@ -38,30 +38,27 @@ class Kind(StrEnum):
         return self is not Kind.RATE
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Counts:
     """Series by location and period, without gaps in `periods`. NaN is unknown."""
 
     periods: pd.PeriodIndex
     locations: tuple[str, ...]
     series: Mapping[str, np.ndarray]  # location × period
-    through: Mapping[str, date]  # the last day that each series covers
     # Location × period: log(final / reported) of the target and its spread, where releases show late reports.
     growth: np.ndarray
     growth_spread: np.ndarray
-    notices: Notices = field(default_factory=Notices)
     # For the series with suppressed cells: the truth lies within this distance of `series`.
-    half_widths: Mapping[str, np.ndarray] = field(default_factory=dict)
+    half_widths: Mapping[str, np.ndarray]
     # A period that lacks only a part of the week that straddles its end is here, and has its estimate in `series`.
-    unfinished: Mapping[str, Unfinished] = field(default_factory=dict)
-    reach: Mapping[str, np.ndarray] = field(
-        default_factory=dict
-    )  # by location: the last day reported, or NaT
+    unfinished: Mapping[str, Unfinished]
+    reach: Mapping[str, np.ndarray]  # by location: the last day reported, or NaT
+    notices: Notices
 
-    def bounds(self, name: str) -> tuple[np.ndarray, np.ndarray]:
-        """Return the lowest and highest values of a series, which differ where cells were suppressed."""
-        values, half_widths = self.series[name], self.half_widths.get(name, 0)
-        return values - half_widths, values + half_widths
+    @property
+    def through(self) -> dict[str, date]:
+        """The last day that each series covers anywhere."""
+        return {name: np.nanmax(days).item() for name, days in self.reach.items() if not np.isnat(days).all()}
 
     def frame(self) -> pd.DataFrame:
         """Return the series as a counts table."""
@@ -149,14 +146,12 @@ class Archive:
         files: dict[str, dict[str, list[Reported]]] = defaultdict(lambda: defaultdict(list))
         for piece in reported:
             files[piece.feed.series][piece.feed.source].append(piece)
-        series, through, half_widths, unfinished, reach = {}, {}, {}, {}, {}
+        series, half_widths, unfinished, reach = {}, {}, {}, {}
         for name, sources in files.items():
             parts = [to_periods(pieces, periods, as_of) for pieces in sources.values()]
             series[name] = np.sum([part.values for part in parts], axis=0)
             # With a series in several files, it runs as far as the shortest.
             reach[name] = np.min([part.reach for part in parts], axis=0)
-            if not np.isnat(reach[name]).all():
-                through[name] = np.nanmax(reach[name]).item()
             if any(part.half_widths.any() for part in parts):
                 half_widths[name] = np.sum([part.half_widths for part in parts], axis=0)
             if len(parts) == 1 and (parts[0].unfinished.index >= 0).any():
@@ -176,12 +171,11 @@ class Archive:
                 )
         growth, spread = np.zeros((2, len(self.locations), len(periods)))
         return Counts(
-            periods,
-            self.locations,
-            series,
-            through,
-            growth,
-            spread,
+            periods=periods,
+            locations=self.locations,
+            series=series,
+            growth=growth,
+            growth_spread=spread,
             notices=notices,
             half_widths=half_widths,
             unfinished=unfinished,

@@ -102,9 +102,6 @@ class Feed:
         (grid,) = self._replay(self.value, [np.datetime64(as_of)], unfinished)
         return self._new_counts(grid, frequency)
 
-    def unreported_zeros(self, grid: np.ndarray) -> np.ndarray:
-        return np.zeros(grid.shape, bool)
-
     def half_widths(self, as_of: date) -> np.ndarray | None:
         """Return location × step: how far the truth may lie from `reported`."""
         if self.half_width is None:

@@ -15,7 +15,7 @@ def test_drivers_keep_their_order_and_can_be_chosen(task, table):
     history = task(rows, driver=("wastewater", "admissions"), rate=("wastewater",)).panel().histories[0]
     assert list(history.drivers) == ["wastewater", "admissions"]
     assert history.driver is history.drivers["wastewater"]
-    assert (history.rates, history.driver_counts_people) == ({"wastewater"}, False)
+    assert not history.driver_counts_people
     other = history.with_drivers(["admissions"])
     assert (other.driver[0], other.driver_counts_people) == (3 * MONTHS[-1], True)
     assert history.with_drivers([]).drivers == {}
