@@ -134,6 +134,13 @@ class Capacity:
     has_waiting: bool  # otherwise the lists are taken to be empty today
 
 
+def risk_ranks(rows: pd.DataFrame) -> np.ndarray:
+    """Rank rows of forecast_capacity.csv, highest for the most at risk. Near chances go by their shortfall."""
+    chance = rows["chance_over_slots_by_then"]
+    near = np.where(chance > 0.95, 20, np.round(20 * chance))
+    return np.lexsort((-np.arange(len(rows)), chance, rows["short_by"], near)).argsort()
+
+
 def _services_table(
     table: pd.DataFrame, services: Sequence[Service], periods: pd.PeriodIndex
 ) -> pd.DataFrame:
@@ -159,11 +166,11 @@ def _services_table(
         columns[f"slots_{aim}"] = last[f"slots_{aim}"]
         columns[f"extra_slots_{aim}"] = extra = np.maximum(last[f"slots_{aim}"] - columns["slots"], 0)
         if np.isfinite(per_staff).any():
-            columns[f"extra_staff_{aim}"] = extra / per_staff
+            columns[f"extra_staff_{aim}"] = np.where(extra > 0, extra / per_staff, 0)
         if np.isfinite(cost).any():
-            columns[f"extra_cost_{aim}"] = extra * cost * len(periods)
+            columns[f"extra_cost_{aim}"] = np.where(extra > 0, extra * cost * len(periods), 0)
     found = last[["level", "location"]].assign(**columns).round(3)
-    return found.sort_values(["chance", "short_by"], ascending=False, kind="stable", ignore_index=True)
+    return found.iloc[np.argsort(-risk_ranks(last), kind="stable")].reset_index(drop=True)
 
 
 def capacity(

@@ -7,7 +7,7 @@ from longcast._core import calendar
 from longcast._core.errors import listing
 from longcast.pipeline.run import ForecastRun
 from longcast.planning.areas import Figures
-from longcast.planning.capacity import AIMS, Capacity
+from longcast.planning.capacity import AIMS, Capacity, risk_ranks
 from longcast.planning.plan import Plan
 from longcast.reports.charts import ORANGE
 from longcast.reports.forecast.parts import area_labels, figure_cells, last_by_area, long_table, period_header
@@ -17,10 +17,12 @@ from longcast.reports.page import Block, Bullets, Fact, Facts, Section, Table
 from longcast.reports.plots import Line, Plot
 from longcast.reports.series import fan
 
+ENDLESS = "no end"
+
 
 def weeks(wait: float) -> str:
     """Show a wait, which is unknown where no slots are left to end it."""
-    return "no end" if np.isnan(wait) else "under 1" if 0 < wait < 0.5 else whole(wait)
+    return ENDLESS if np.isnan(wait) else "under 1" if 0 < wait < 0.5 else whole(wait)
 
 
 def _finding(capacity: Capacity) -> str:
@@ -55,10 +57,13 @@ def _facts(run: ForecastRun, capacity: Capacity) -> list[Fact]:
         )
     if len(waits := services[services["waiting_end"] > 0]):
         longest = waits.sort_values("wait_weeks").iloc[[-1]]
-        where = f" at {area_labels(longest).iloc[0]}, the longest" if several else ""
+        where = f" at {area_labels(longest).iloc[0]}" if several else ""
         wait = weeks(longest["wait_weeks"].iloc[0])
-        unit = "" if wait == "no end" else " week" if wait.endswith(" 1") or wait == "1" else " weeks"
-        facts.append(Fact(wait + unit, f"to wait for someone who joins the list then{where}"))
+        if wait == ENDLESS:
+            facts.append(Fact("no slots", f"are left to see that list{where}"))
+        else:
+            unit = "week" if wait in ("under 1", "1") else "weeks"
+            facts.append(Fact(f"{wait} {unit}", f"to wait for someone who joins the list then{where}"))
     return facts
 
 
@@ -117,7 +122,7 @@ def _by_period(run: ForecastRun, capacity: Capacity, together: Figures) -> list[
 
 
 def _by_area(run: ForecastRun, capacity: Capacity) -> list[Block]:
-    areas = last_by_area(capacity.table, "chance_over_slots_by_then", "short_by")
+    areas = last_by_area(capacity.table.assign(risk=risk_ranks(capacity.table)), "risk")
     has_groups = (areas["services"] > 1).any()
     rows = [
         [

@@ -7,11 +7,12 @@ import pandas as pd
 from longcast._core.counts import ALL
 from longcast.pipeline.run import ForecastRun
 from longcast.planning.areas import LOCATION
-from longcast.reports.formatting import counted, rounded, rounded_range
-from longcast.reports.page import Block, Folded, Table
+from longcast.reports.forecast.view import label_of
+from longcast.reports.formatting import rounded, rounded_range
+from longcast.reports.page import Block, Table, folded_after
 
 OPEN_ROWS = 24
-MAX_ROWS = 200  # on the page; the files have them all
+MAX_ROWS = 200
 
 
 def period_header(run: ForecastRun) -> str:
@@ -34,29 +35,22 @@ def final_rows(table: pd.DataFrame) -> pd.DataFrame:
 
 
 def area_labels(rows: pd.DataFrame) -> pd.Series:
-    names = rows["location"].where(rows["level"] == LOCATION, rows["location"] + " (" + rows["level"] + ")")
+    names = pd.Series(list(map(label_of, rows["level"], rows["location"])), rows.index, object)
     return names.mask(rows["level"] == ALL, "Together")
 
 
-def last_by_area(table: pd.DataFrame, *ranking: str) -> pd.DataFrame:
+def last_by_area(table: pd.DataFrame, ranking: str) -> pd.DataFrame:
     """Return each area's last row with a `label`: the widest levels first, each by falling `ranking`."""
     rows = table[table["target_end_date"] == table["target_end_date"].max()]
     levels = [LOCATION, *(level for level in rows["level"].unique() if level not in (LOCATION, ALL)), ALL]
     rows = rows.assign(label=area_labels(rows), width=rows["level"].map(levels.index))
-    return rows.sort_values(["width", *ranking], ascending=False, kind="stable")
+    return rows.sort_values(["width", ranking], ascending=False, kind="stable")
 
 
 def long_table(
     headers: Sequence[str], rows: Sequence[Sequence[str]], caption: str, order: str, has_total: bool = False
 ) -> list[Block]:
-    """Show a table's first rows, and fold the rest."""
-    shown: list[Block] = [
-        Table(headers, rows[:OPEN_ROWS], caption, strong=[0] if has_total else [], order=order)
-    ]
-    if rest := rows[OPEN_ROWS:MAX_ROWS]:
-        which = "other" if len(rows) <= MAX_ROWS else "next"
-        more = "" if len(rows) <= MAX_ROWS else "The CSV files have the rest."
-        shown.append(
-            Folded(f"The {which} {counted(len(rest), 'row')}", [Table(headers, rest, more, order=order)])
-        )
-    return shown
+    """Show a table's first rows, fold the next, and leave the rest to the files."""
+    caption += " The workbook has the other rows." * (len(rows) > MAX_ROWS)
+    table = Table(headers, rows[:MAX_ROWS], caption.strip(), strong=[0] if has_total else [], order=order)
+    return folded_after(table, OPEN_ROWS)

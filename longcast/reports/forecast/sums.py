@@ -1,4 +1,4 @@
-"""The forecast by quarter and fiscal year, by region and by stratum."""
+"""The forecast by quarter and fiscal year, and by stratum."""
 
 import re
 
@@ -12,7 +12,7 @@ from longcast.planning.strata import GROUP, Breakdown
 from longcast.reports.forecast.parts import figure_and_range, final_rows, long_table
 from longcast.reports.forecast.summary import places, span
 from longcast.reports.forecast.view import RunView
-from longcast.reports.formatting import UNKNOWN, capitalised, counted, percent, whole
+from longcast.reports.formatting import capitalised, counted, percent
 from longcast.reports.page import Block, Folded, Section, Table
 
 OPEN_BREAKDOWNS = 3
@@ -25,7 +25,7 @@ def _title(name: str) -> str:
 def _span_name(span: Span) -> str:
     first, last = span.months[0], span.months[-1]
     if span.kind != FISCAL_YEAR:
-        return f"{first.strftime('%b' if first.year == last.year else '%b %Y')} to {last.strftime('%b %Y')}"
+        return f"{first.strftime('%B' if first.year == last.year else '%B %Y')} to {last.strftime('%B %Y')}"
     return (
         f"The year {last.year}" if first.year == last.year else f"The fiscal year to {last.strftime('%B %Y')}"
     )
@@ -39,7 +39,8 @@ def periods_section(run: ForecastRun, plan: Plan) -> Section | None:
     together = (table["model_id"] == forecast.model) & (table["location"] == plan.geography.whole.name)
     found = {(row.target, row.target_end_date): row for row in table[together].itertuples()}
     view, year = RunView(run), calendar.PERIODS_PER_YEAR[run.period]
-    rows, caption, finding = [], ["Each is what was recorded so far, plus the forecast."], ""
+    rows, caption = [], ["Each is what was recorded so far, plus the forecast."]
+    findings: dict[str, str] = {}
     for one in plan.spans:
         if row := found.get((one.kind, one.end)):
             so_far = view.complete.total(forecast.locations, one.periods[one.periods <= forecast.origin])
@@ -48,8 +49,8 @@ def periods_section(run: ForecastRun, plan: Plan) -> Section | None:
             rows.append(
                 [_span_name(one), view.shown(*map(float, so_far)), *cells, view.shown(*map(float, before))]
             )
-            if not finding or one.kind == FISCAL_YEAR:
-                finding = f"{_span_name(one)} should come to about {cells[0]} {run.noun}"
+            if one.kind not in findings:
+                findings[one.kind] = f"{_span_name(one)} should come to about {cells[0]} {run.noun}"
         elif one.periods[-1] <= forecast.periods[-1]:
             caption.append(f"{_span_name(one)} has a gap in its counts, and so no total.")
         elif one.kind == FISCAL_YEAR and one.periods[0] <= forecast.periods[0]:
@@ -58,45 +59,7 @@ def periods_section(run: ForecastRun, plan: Plan) -> Section | None:
     if run.period == "week":
         caption.append("A week counts where most of its days lie.")
     headers = ["Period", "So far", "Expected in all", "90% range", "A year before"]
-    return Section(finding, [Table(headers, rows, " ".join(caption))]) if rows else None
-
-
-def regions_section(run: ForecastRun, plan: Plan) -> Section | None:
-    if (regions := plan.regions) is None:
-        return None
-    horizon, totals = (
-        run.panel.horizon,
-        final_rows(regions.table).itertuples() if len(regions.table) else (),
-    )
-    cells = {
-        (row.level, row.location): figure_and_range(row.median, row.lower_90, row.upper_90) for row in totals
-    }
-    before = run.previous_total
-    levels = list(dict.fromkeys(area.level for area in regions.areas))
-    blocks: list[Block] = [
-        f"The total {span(run)}. Every possible future adds up from location to {levels[-1]}. Medians and "
-        "ranges do not, since places seldom all run high at once."
-    ]
-    for level in reversed(levels):
-        rows = [
-            [
-                area.name,
-                whole(len(area.members)),
-                whole(before.reindex(list(area.members)).sum(skipna=False)),
-                *cells.get((level, area.name), ["incomplete", UNKNOWN]),
-            ]
-            for area in regions.areas
-            if area.level == level
-        ]
-        headers = [
-            _title(level),
-            "Locations",
-            f"Last {counted(horizon, run.period)}",
-            "Expected",
-            "90% range",
-        ]
-        blocks += long_table(headers, rows, "", "In order of name")
-    return Section(f"By {levels[0]}", blocks)
+    return Section([*findings.values()][-1], [Table(headers, rows, " ".join(caption))]) if rows else None
 
 
 def _breakdown(run: ForecastRun, breakdown: Breakdown, totals: pd.DataFrame) -> list[Block]:
