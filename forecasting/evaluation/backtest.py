@@ -17,10 +17,10 @@ from longcast._core.errors import InputError, counted, listing
 from longcast._core.notices import Notices
 from longcast._core.options import Workers
 from longcast._core.parallel import Progress, parallel_map
+from longcast._forecasting.driven_model import DrivenModel
 from longcast._forecasting.evaluation.quantiles import DECIMALS, Quantiles
 from longcast._forecasting.evaluation.scoring import Scored
-from longcast._forecasting.forecast import LEVELS, TARGETS, Failure, run_model
-from longcast._forecasting.inputs.task import STILL_FILLING as STILL_FILLING
+from longcast._forecasting.forecast import LEVELS, TARGETS, Failure, Forecast, run_model
 from longcast._forecasting.inputs.task import Panel, Task
 from longcast._forecasting.model import Model
 
@@ -166,8 +166,14 @@ def _blank(models: Sequence[Model], outcomes: Outcomes, horizon: int) -> np.ndar
 
 
 def replay(
-    models: Sequence[Model], panel: Panel, seed: int, outcomes: Outcomes, jobs: int | None = 1
+    models: Sequence[Model],
+    panel: Panel,
+    seed: int,
+    outcomes: Outcomes,
+    jobs: int | None = 1,
+    watch: Callable[[Forecast], None] | None = None,
 ) -> Replay:
+    """Run every model on one panel. `watch` sees each forecast before its paths are let go."""
     quantiles, places = _blank(models, outcomes, panel.horizon), pd.Index(outcomes.locations)
     failures: list[Failure] = []
     assumptions: list[tuple[str, str]] = []
@@ -176,6 +182,8 @@ def replay(
         # Rounded as in quantiles.csv, so that scoring that file gives the same figures.
         found[places.get_indexer(list(forecast.by_location))] = forecast.quantiles.round(DECIMALS)
         failures += forecast.failures
+        if watch:
+            watch(forecast)
         samples = forecast.samples.values()
         texts = [text for sample in samples for text in sample.assumptions]
         texts += [f"At times it lacked {member}" for sample in samples for member in sample.lacking]
@@ -276,6 +284,9 @@ def run_backtest(
         notices.note(
             f"Risks were available at only {backtest.origins_with_risk} of the {len(origins)} origins."
         )
+    for model in (model for model in models if isinstance(model, DrivenModel)):
+        if model.own_risk and model.own_risk.known_on(as_of_date(origins[-1], gap)).empty:
+            notices.banner(f"No risk of {model.name} was used: none was available at any origin.")
     return replace(backtest, notices=notices)
 
 

@@ -16,15 +16,15 @@ from longcast._core.tables import without_categories
 from longcast._forecasting.evaluation.backtest import Backtest, Outcomes, Replay, replay
 from longcast._forecasting.evaluation.comparison_design import OVERALL, ComparisonDesign, model_table
 from longcast._forecasting.evaluation.quantiles import SUMMARY_LEVELS
-from longcast._forecasting.forecast import checked_sample
+from longcast._forecasting.forecast import Forecast, checked_sample
 from longcast._forecasting.history import History
 from longcast._forecasting.inputs.task import Panel, Task
 from longcast._forecasting.model import Model, Sample
-from longcast._forecasting.models.ensemble import Ensemble
+from longcast._forecasting.models.ensemble import Combination
 from longcast._forecasting.models.regression import MIN_PERIODS
 
 SELECTED = 3
-FIT_FIGURES = ["n", "aic", "sigma2", "rmse", "median_ape"]
+FIT_FIGURES = ["n", "aic", "sigma2", "rmse", "median_ape", "share", "delay_days"]
 MAX_SIZE = 15_000  # variants × locations × held-out periods
 WORTH_WORKERS = 600  # in the same units; below it, a worker's imports take longer than its fits
 
@@ -48,53 +48,45 @@ class _Once(Model):
     """A model at one origin, whose samples serve its own row and every ensemble that it is in."""
 
     model: Model
-    optional: bool = False  # a missing extra is then its failure, and not the run's
     results: dict[str, Sample | str] = field(default_factory=dict)  # by location
-
-    def learn(self, histories: Sequence[History]) -> Model:
-        return replace(self, model=self.model.learn(histories))
 
     def sample(self, history: History, random: np.random.Generator) -> Sample:
         if history.location not in self.results:
             try:
                 self.results[history.location] = checked_sample(self.model, history, random)
             except (FitError, MissingExtraError) as error:
-                if isinstance(error, MissingExtraError) and not self.optional:
-                    raise
                 self.results[history.location] = str(error)
         if isinstance(result := self.results[history.location], str):
             raise FitError(result)
         return result
 
 
-def _groups(design: ComparisonDesign) -> Iterator[list[_Once]]:
+def _groups(design: ComparisonDesign) -> Iterator[Sequence[Model]]:
     """Yield models to fit together, freeing each group's samples afterwards."""
-    for model in design.singles:
-        yield [_Once(name=model.name, model=model)]
+    yield design.singles
     ensembles = []
     for variant in design.variants:
-        members = [_Once(name=name, model=model, optional=True) for name, model in variant.members.items()]
+        members = [_Once(name=name, model=model) for name, model in variant.members.items()]
         by_family = tuple(replace(member, name=member.model.name) for member in members)
-        ensembles.append(_Once(name=variant.name, model=Ensemble(name=variant.name, members=by_family)))
+        ensembles.append(_Once(name=variant.name, model=Combination(name=variant.name, members=by_family)))
         yield [*members, ensembles[-1]]
         for member in members:
             member.results.clear()
     if ensembles:
-        yield [_Once(name=OVERALL, model=Ensemble(name=OVERALL, members=tuple(ensembles)))]
+        yield [_Once(name=OVERALL, model=Combination(name=OVERALL, members=tuple(ensembles)))]
 
 
 def _compare_at(
     design: ComparisonDesign, seed: int, outcomes: Outcomes, panel: Panel
 ) -> tuple[Replay, dict[tuple[str, str], TrainingFit]]:
-    replays, fits = [], dict[tuple[str, str], TrainingFit]()
-    for models in _groups(design):
-        replays.append(replay(models, panel, seed, outcomes))
-        fits |= {
-            (model.name, location): TrainingFit(sample.fitted, sample.statistics)
-            for model in models
-            for location, sample in model.results.items()
-            if isinstance(sample, Sample) and sample.fitted is not None
-        }
+    fits: dict[tuple[str, str], TrainingFit] = {}
+
+    def keep_fits(forecast: Forecast) -> None:
+        for location, sample in forecast.samples.items():
+            if sample.fitted is not None:
+                fits[forecast.model, location] = TrainingFit(sample.fitted, sample.statistics)
+
+    replays = [replay(models, panel, seed, outcomes, watch=keep_fits) for models in _groups(design)]
     joined = Replay(
         np.concatenate([part.quantiles for part in replays]),
         [failure for part in replays for failure in part.failures],
@@ -160,7 +152,7 @@ def _fit_rows(comparison: Comparison, history: History) -> list[dict[str, object
         relative = np.abs(fitted - observed)[observed > 0] / observed[observed > 0]
         figures = {
             "n": int(periods.sum()),
-            "aic": fit.statistics.get("aic", np.nan),
+            **{key: fit.statistics.get(key, np.nan) for key in ("aic", "share", "delay_days")},
             "sigma2": fit.statistics.get("sigma2", np.mean((np.log1p(fitted) - np.log1p(observed)) ** 2)),
             "rmse": np.sqrt(np.mean((fitted - observed) ** 2)),
             "median_ape": 100 * np.median(relative) if len(relative) else np.nan,

@@ -1,8 +1,9 @@
 """Which models the forecasting paper's comparison runs on a counts table."""
 
+import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import pandas as pd
 
@@ -13,11 +14,21 @@ from longcast._core.notices import Notices
 from longcast._core.tables import matching_columns
 from longcast._forecasting.model import Model
 from longcast._forecasting.models.baselines import STRATA, LaggedShare, Weibull, WeibullAdjusted
+from longcast._forecasting.models.ensemble import Combination
 from longcast._forecasting.models.flat import Flat
 from longcast._forecasting.models.paper_ensemble import PaperEnsemble
 
 OVERALL = "overall-ensemble"
-BASELINES = (LaggedShare(), Weibull(), WeibullAdjusted(), Flat())
+BASELINES = (LaggedShare(fit=True), Weibull(fit=True), WeibullAdjusted(fit=True), Flat())
+# The ensembles whose results the paper reports.
+IN_THE_PAPER = (
+    "pasc-encounters-lag0",
+    "covid-metrics-lag0",
+    "covid-metrics-lag6",
+    "everything-lag0",
+    "everything-lag3",
+    "everything-lag6",
+)
 
 
 @dataclass(frozen=True)
@@ -59,6 +70,8 @@ class ComparisonDesign:
 def _unusable(baseline: Model, archive: Archive) -> str | None:
     if isinstance(baseline, Flat):
         return None
+    if not archive.kind.is_count:
+        return f"{archive.target} is no count of people"
     if not archive.driver:
         return f"there is no column {CASES}, and no {option('driver')}"
     if not archive.driver_counts_people:
@@ -85,7 +98,7 @@ def design_comparison(
             Variant(name, PaperEnsemble(name=f"{name}-lag{lag}", covariates=columns, lag=lag))
             for lag in sorted(set(lags))
         ]
-    baselines = [model for model in BASELINES if model not in added]
+    baselines = [model for model in BASELINES if model.name not in [one.name for one in added]]
     skipped |= {model.name: reason for model in baselines if (reason := _unusable(model, archive))}
     notes = [f"{driver} stands in for {CASES} in the covariate sets." for driver in stand_ins.values()]
     design = ComparisonDesign(
@@ -94,6 +107,28 @@ def design_comparison(
     if clashes := [name for name, count in Counter(design.names).items() if count > 1]:
         raise InputError(f"Two models in the comparison are named '{clashes[0]}'. Rename yours.")
     return design
+
+
+def grid_of(
+    name: str, sets: Mapping[str, Sequence[str]], lags: Sequence[int]
+) -> tuple[Mapping[str, Sequence[str]], Sequence[int]] | None:
+    """Return the covariate sets and lags behind one of the comparison's names; None for any other name."""
+    if name == OVERALL:
+        return sets, lags
+    found = re.fullmatch(r"(.+)-lag(\d{1,3})(-arima|-neural|-var)?", name)
+    return ({found[1]: sets[found[1]]}, [int(found[2])]) if found and found[1] in sets else None
+
+
+def model_named(name: str, archive: Archive, sets: Mapping[str, Sequence[str]], lags: Sequence[int]) -> Model:
+    """Return the model that has this name in the comparison of these covariate sets and lags."""
+    design = design_comparison(archive, sets, lags, [])
+    if not design.variants:
+        raise InputError(
+            f"'{name}' can't run: {design.skipped[next(iter(sets))]}. Add it, or leave that model out."
+        )
+    if name == OVERALL:
+        return Combination(name=name, members=tuple(variant.ensemble for variant in design.variants))
+    return replace(design.variants[0].members.get(name, design.variants[0].ensemble), name=name)
 
 
 def model_table(design: ComparisonDesign) -> pd.DataFrame:

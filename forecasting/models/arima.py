@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from longcast._core.errors import FitError, InputError
+from longcast._forecasting.models.covariates import Coefficients, Regressors, coefficients
 from longcast._forecasting.models.regression import Design, LogFit, Regression, corrected, error_scales
 
 Order = tuple[int, int, int]
@@ -48,14 +49,14 @@ class ArimaFit:
 
 
 def _columns(regressors: np.ndarray, differences: int) -> np.ndarray:
-    """... × period × regressor, either differenced or with a constant in front."""
+    """Return ... × period × regressor, either differenced or with a constant in front."""
     if differences:
         return np.diff(regressors, differences, axis=-2)
     return np.concatenate([np.ones((*regressors.shape[:-1], 1)), regressors], axis=-1)
 
 
 def fit_order(series: np.ndarray, regressors: np.ndarray, order: Order) -> ArimaFit | None:
-    """By maximum likelihood; None where that fails or the result is close to a unit root."""
+    """Fit by maximum likelihood; None where that fails or the result is close to a unit root."""
     from statsforecast.arima import arima
 
     # Left to difference the series itself, statsforecast often stops at its starting values.
@@ -77,7 +78,7 @@ def fit_order(series: np.ndarray, regressors: np.ndarray, order: Order) -> Arima
 
 
 def search(series: np.ndarray, regressors: np.ndarray) -> list[ArimaFit]:
-    """The accepted candidates, lowest AICc first. A KPSS test of the regression's residuals sets d."""
+    """Return the accepted candidates, lowest AICc first. A KPSS test of the regression's residuals sets d."""
     from statsforecast.arima import ndiffs
 
     columns = _columns(regressors, 0)
@@ -87,8 +88,31 @@ def search(series: np.ndarray, regressors: np.ndarray) -> list[ArimaFit]:
     return sorted(filter(None, fits), key=lambda fit: fit.aicc)
 
 
-def _paths(fit: ArimaFit, design: Design, random: np.random.Generator) -> tuple[np.ndarray, float]:
-    """Draw × horizon, and the errors' variance. The coefficients and that variance are drawn too."""
+def _terms(fit: ArimaFit, filtered: np.ndarray, variance: float, regressors: Regressors) -> Coefficients:
+    """Return the coefficients, with standard errors from how each moves the residuals."""
+    from scipy.signal import lfilter
+
+    (p, d, q), residuals = fit.order, fit.result["residuals"]
+    slopes = [
+        lfilter([0] * lag + [1], polynomial, residuals)
+        for count, polynomial in zip((p, q), fit.polynomials, strict=True)
+        for lag in range(1, count + 1)
+    ]
+    jacobian, estimates = np.column_stack([*slopes, filtered]), np.array(list(fit.result["coef"].values()))
+    covariance = variance * np.linalg.pinv(jacobian.T @ jacobian)
+    names = [
+        *(f"ar{i + 1}" for i in range(p)),
+        *(f"ma{i + 1}" for i in range(q)),
+        *([] if d else ["constant"]),
+    ]
+    own = len(names)
+    return coefficients(names, estimates[:own], covariance[:own, :own]) | regressors.effects(
+        estimates[own:], covariance[own:, own:]
+    )
+
+
+def _forecast(fit: ArimaFit, design: Design, random: np.random.Generator) -> LogFit:
+    """Draw the paths, each with its own regression coefficients and error variance."""
     from scipy.signal import lfilter
     from statsforecast.arima import kalman_forecast
 
@@ -102,6 +126,7 @@ def _paths(fit: ArimaFit, design: Design, random: np.random.Generator) -> tuple[
     freedom = max(1, len(before) - design.gaps - len(fit.result["coef"]))
     variance = fit.result["sigma2"] * len(before) / freedom
     shocks = random.standard_normal(expected.shape)
+    filtered = before
     if before.size:
         # In filtered form the regression has independent errors, and so the usual covariance.
         filtered = lfilter(autoregressive, moving_average, np.vstack([before, ahead.mean(axis=0)]), axis=0)
@@ -109,7 +134,13 @@ def _paths(fit: ArimaFit, design: Design, random: np.random.Generator) -> tuple[
         shocks += random.standard_normal((design.draws, len(root))) @ (filtered[len(before) :] @ root).T
     scales = np.sqrt(max(variance, design.min_variance)) * error_scales(freedom, design.draws, random)
     paths = expected + scales * lfilter(moving_average, autoregressive, shocks, axis=1)
-    return (design.logs[-1] + paths.cumsum(axis=1) if differences else paths), variance
+    return LogFit(
+        design.logs[-1] + paths.cumsum(axis=1) if differences else paths,
+        design.logs[differences:] - fit.result["residuals"],
+        {"aic": float(fit.result["aic"]), "sigma2": variance},
+        dict(zip("pdq", fit.order, strict=True)),
+        _terms(fit, filtered[: len(before)], variance, design.regressors),
+    )
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -127,6 +158,4 @@ class Arima(Regression):
         fit = fit_order(logs, past, self.order) if self.order else next(iter(search(logs, past)), None)
         if fit is None or (self.order and np.isinf(fit.aicc)):
             raise FitError("no stable ARIMA model fits this series")
-        paths, variance = _paths(fit, design, random)
-        statistics = {"aic": float(fit.result["aic"]), "sigma2": variance}
-        return LogFit(paths, logs[fit.order[1] :] - fit.result["residuals"], statistics)
+        return _forecast(fit, design, random)

@@ -2,29 +2,36 @@
 
 from abc import abstractmethod
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cache
 
 import numpy as np
 
-from longcast._core.calendar import PERIODS_PER_YEAR
+from longcast._core.calendar import PERIODS_PER_YEAR, period_days
 from longcast._core.caller import option
 from longcast._core.counts import CASES
 from longcast._core.delay import Delay, published_delay
 from longcast._core.errors import FitError, counted, listing
+from longcast._core.options import PeriodName
 from longcast._core.tables import matching_columns
 from longcast._core.tables.schema import header_key
 from longcast._forecasting.delays import spread
+from longcast._forecasting.driven_model import DrivenModel
 from longcast._forecasting.history import History, filled
-from longcast._forecasting.model import Model, Sample
+from longcast._forecasting.model import Sample
 from longcast._forecasting.models.default.driver import future_driver
 from longcast._forecasting.models.default.scales import damped_expm1
-from longcast._forecasting.models.parameters import MAX_LAG, check_ranges
+from longcast._forecasting.models.parameters import MAX_LAG, check_ranges, refuse_settings
 
 STRATA = f"{CASES}.*"
 MIN_ERRORS = 4
 # Without past errors: off by up to a factor of about two, in much the same way each period.
 ASSUMED_SPREAD, ASSUMED_MEMORY = 0.5, 0.95
 MAX_MEMORY = 0.98
+SHAPES, SCALES = (
+    (1, 1.56, 2.5),
+    np.geomspace(0.25, 12, 17),
+)  # of the Weibull delays that a fit tries, in months
 
 
 @dataclass(frozen=True)
@@ -35,12 +42,14 @@ class Recipe:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Baseline(Model):
+class Baseline(DrivenModel):
     is_quick = True
-    share: float | None = None  # None is --share, then that of --delay, then the paper's
+    share: float | None = None  # None is the run's share, then that of its delay, then the paper's
+    fit: bool = False  # whichever of the share and the delay was not given is fitted, and not the paper's
 
     def __post_init__(self) -> None:
         check_ranges(self, {"share": (1e-9, 1)})
+        refuse_settings(self, "risk")
 
     @abstractmethod
     def recipe(self, history: History, delay: Delay, share: float) -> Recipe: ...
@@ -52,35 +61,64 @@ class Baseline(Model):
             raise FitError(
                 "it needs a driver that counts this location's cases, not a rate or a wider area's"
             )
-        delay = history.delay or published_delay()
+        end, known = len(history.target), np.flatnonzero(np.isfinite(history.driver))
+        periods, cases = np.arange(end), future_driver(history.driver, history.period, history.draws, random)
+        seen = np.isfinite(history.target) & (periods >= known[0]) & (periods <= known[-1])
+        is_given = bool(self.share or history.share or history.delay)
+        if self.fit and not history.delay and not cases[0, :end][seen].any():
+            raise FitError("it needs diagnoses and cases in the same periods, to fit its share and delay")
+        delay = history.delay or (
+            _fitted_delay(history, cases[0, :end], seen) if self.fit else published_delay()
+        )
         share = self.share or history.share or delay.share
         recipe = self.recipe(history, delay, share)
-        end = len(history.target)
         arriving = spread(np.eye(len(history.driver)), recipe.weights)  # period of infection × of diagnosis
-        spreading = arriving * np.reshape(recipe.shares, (-1, 1))
-        cases = future_driver(history.driver, history.period, history.draws, random)
-        expected = cases @ spreading[:, end:]
+        expected = cases @ (arriving * np.reshape(recipe.shares, (-1, 1)))
+        scale = 1.0
+        if self.fit and not is_given:
+            scale = history.target[seen].sum() / max(expected[0, :end][seen].sum(), 1e-9)
         # A fit counts only where nearly all of the cases behind it are known.
-        known, periods = np.flatnonzero(np.isfinite(history.driver)), np.arange(end)
         unknown = ((periods < max(1, known[0])) | (periods > known[-1])) @ arriving[:end, :end]
-        fitted = np.where(unknown < 0.05, cases[0] @ spreading[:, :end], np.nan)
+        fitted = np.where(unknown < 0.05, scale * expected[0, :end], np.nan)
         errors = (np.log1p(history.target) - np.log1p(fitted))[-PERIODS_PER_YEAR[history.period] :]
-        papers = not (self.share or history.share or history.delay)
-        assumptions = [
-            f"It assumes that {100 * share:.3g}% of cases are diagnosed"
-            f"{', as in Bova et al. (US service members, a broad definition)' if papers else ''}, {recipe.words}."
-        ]
+        source = "" if is_given else ", as in Bova et al. (US service members, a broad definition)"
+        assumptions = [f"It assumes that {100 * share:.3g}% of cases are diagnosed{source}, {recipe.words}."]
+        if self.fit and not history.delay:
+            what = (
+                f"It assumes that {100 * share:.3g}% of cases are diagnosed. Its delay is"
+                if is_given
+                else "Its share and delay are"
+            )
+            assumptions = [f"{what} fitted to each location's periods up to the origin."]
         if end + 1 - len(recipe.weights) < known[0]:
             assumptions.append("Cases before the first known period are taken to be at its level.")
         if np.isfinite(errors).sum() < MIN_ERRORS:
             assumptions.append(
                 "Too few diagnoses show how far off it runs, so the width of its ranges is assumed."
             )
-        return Sample(_with_errors(expected, errors, random), fitted, assumptions=assumptions)
+        days = recipe.weights @ np.arange(len(recipe.weights)) * period_days(history.period)
+        paths = _with_errors(scale * expected[:, end:], errors, random)
+        return Sample(paths, fitted, {"share": scale * share, "delay_days": days}, assumptions=assumptions)
+
+
+@cache
+def _candidates(period: PeriodName) -> tuple[list[Delay], np.ndarray]:
+    papers = replace(published_delay(), earliest=0, strata={})
+    delays = [replace(papers, shape=shape, scale=scale) for shape in SHAPES for scale in SCALES]
+    return delays, np.array([delay.weights(period) for delay in delays])
+
+
+def _fitted_delay(history: History, cases: np.ndarray, seen: np.ndarray) -> Delay:
+    """Return the Weibull delay of the highest Poisson likelihood, whatever the share."""
+    delays, weights = _candidates(history.period)
+    arriving = spread(cases, weights)[:, seen] + 1e-9
+    return delays[
+        int((np.log(arriving / arriving.sum(axis=1, keepdims=True)) @ history.target[seen]).argmax())
+    ]
 
 
 def _error_process(errors: np.ndarray) -> tuple[float, float]:
-    """Their size and their correlation from one period to the next, both about zero: a bias is an error too."""
+    """Return their size and their correlation from one period to the next, about zero: a bias is an error too."""
     known = errors[np.isfinite(errors)]
     if len(known) < MIN_ERRORS:
         return max(ASSUMED_SPREAD, np.abs(known).max(initial=0)), ASSUMED_MEMORY
@@ -90,7 +128,7 @@ def _error_process(errors: np.ndarray) -> tuple[float, float]:
 
 
 def _with_errors(expected: np.ndarray, errors: np.ndarray, random: np.random.Generator) -> np.ndarray:
-    """Paths around `expected` (draw × horizon) that keep its median."""
+    """Draw paths around `expected` (draw × horizon) that keep its median."""
     size, memory = _error_process(errors)
     shocks = random.standard_normal(expected.shape)
     for step in range(1, shocks.shape[1]):
@@ -138,7 +176,7 @@ class WeibullAdjusted(Baseline):
     name: str = "weibull-adjusted"
 
     def columns(self) -> Sequence[str]:
-        return (STRATA,)
+        return [*super().columns(), STRATA]
 
     def recipe(self, history: History, delay: Delay, share: float) -> Recipe:
         source = delay if delay.strata and delay.share else published_delay()
@@ -161,7 +199,7 @@ class WeibullAdjusted(Baseline):
 def _factor_risk(
     history: History, factor: str, levels: Mapping[str, float], usual: float
 ) -> np.ndarray | None:
-    """By period: the mean risk of its cases. Those outside the known levels have the `usual` risk."""
+    """Return the mean risk of each period's cases. Those outside the known levels have the `usual` risk."""
     by_column = {header_key(f"{CASES}.{factor}.{level}"): risk for level, risk in levels.items()}
     names = [name for name in matching_columns(history.covariates, STRATA) if header_key(name) in by_column]
     names = [name for name in names if np.isfinite(history.covariates[name]).any()]

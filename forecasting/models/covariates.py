@@ -1,7 +1,7 @@
 """Covariate columns as a few lagged principal components, with their unknown future drawn."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import lru_cache
 
 import numpy as np
@@ -14,6 +14,8 @@ from longcast._forecasting.history import History, filled
 from longcast._forecasting.models.default.driver import future_driver
 
 MIN_COMPONENT = 0.01  # as a share of the covariates' variance; smaller ones are mostly noise
+
+Coefficients = dict[str, tuple[float, float]]  # each term's estimate and standard error
 
 
 @dataclass(frozen=True)
@@ -32,7 +34,7 @@ class Covariate:
         return len(self.logs) - int(self.drawn.shape[1])
 
     def paths(self, periods: np.ndarray) -> np.ndarray:
-        """Draw × period, for periods in rising order."""
+        """Return draw × period, for periods in rising order."""
         known = self.logs[periods[periods < self.end]]
         unknown = self.drawn[:, periods[periods >= self.end] - self.end]
         return np.hstack([np.broadcast_to(known, (len(unknown), len(known))), unknown])
@@ -43,15 +45,27 @@ class Regressors:
     past: np.ndarray  # period × component, each with mean 0; the first has variance 1
     future: np.ndarray  # draw × horizon × component
     known: int  # how many horizons need no forecast of a covariate
+    names: Sequence[str] = ()  # of the covariates that vary
+    loadings: np.ndarray = field(default_factory=lambda: np.empty((0, 0)))  # covariate × component
+
+    def effects(self, estimates: np.ndarray, covariance: np.ndarray, suffix: str = "") -> Coefficients:
+        """Turn the components' coefficients into those of the covariates' logs."""
+        names = [name + suffix for name in self.names]
+        return coefficients(names, self.loadings @ estimates, self.loadings @ covariance @ self.loadings.T)
+
+
+def coefficients(names: Sequence[str], estimates: np.ndarray, covariance: np.ndarray) -> Coefficients:
+    errors = np.sqrt(np.abs(np.diag(covariance)))
+    return dict(zip(names, zip(estimates.tolist(), errors.tolist(), strict=True), strict=True))
 
 
 def covariate_columns(history: History, patterns: Sequence[str] | None, seed: int) -> list[Covariate]:
-    """Without `patterns`, the driver if there is one.
+    """Prepare the columns that match `patterns`, or else the drivers.
 
     The columns of one pattern share one weight, so that twenty strata don't drown a single series.
     """
     if patterns is None:
-        return [] if history.driver is None else [_column(history, "the driver", history.driver, 1, seed)]
+        return [_column(history, name, values, 1, seed) for name, values in sorted(history.drivers.items())]
     usable = {name: values for name, values in history.covariates.items() if np.isfinite(values).any()}
     weights: dict[str, float] = {}
     for pattern in patterns:
@@ -84,7 +98,7 @@ def _completed(content: bytes, period: PeriodName, draws: int, seed: int) -> tup
 def principal_components(
     columns: Sequence[Covariate], past: np.ndarray, future: np.ndarray, draws: int, most: int
 ) -> Regressors:
-    """`past` and `future` are the covariates' periods, with any lag already taken off."""
+    """Reduce the columns to a few. `past` and `future` are the covariates' periods, less any lag."""
     varying = [column for column in columns if np.ptp(column.logs[past]) > 1e-9]
     if not varying:
         return Regressors(np.empty((len(past), 0)), np.empty((draws, len(future), 0)), len(future))
@@ -98,4 +112,6 @@ def principal_components(
     paths = np.array([column.paths(future) for column in varying])
     ahead = np.tensordot(paths, loadings, (0, 0)) - centre @ loadings
     known = (future < min(column.end for column in varying)).sum()
-    return Regressors((logs - centre) @ loadings, ahead, int(known))
+    return Regressors(
+        (logs - centre) @ loadings, ahead, int(known), [column.name for column in varying], loadings
+    )

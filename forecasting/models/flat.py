@@ -1,26 +1,38 @@
 """The CDC's flat baseline: the last value again, give or take the changes seen so far."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from longcast._core.errors import FitError
 from longcast._forecasting.history import History
-from longcast._forecasting.model import Model, Sample
+from longcast._forecasting.model import Model, Sample, attempt
 
 
 @dataclass(frozen=True, kw_only=True)
 class Flat(Model):
     name: str = "flat"
-    is_quick = True
+    is_quick = is_batched = True
 
     def sample(self, history: History, random: np.random.Generator) -> Sample:
-        changes = np.diff(history.target)
-        changes = changes[np.isfinite(changes)]
-        if not len(changes):
+        target, draws = history.target, history.draws
+        sizes = np.abs(target[1:] - target[:-1])
+        sizes = np.sort(sizes[np.isfinite(sizes)])
+        if not len(sizes):
             raise FitError("it needs the target in two periods in a row")
-        pool = np.sort(np.concatenate([changes, -changes]))
-        steps = np.interp(np.linspace(0, len(pool) - 1, history.draws), np.arange(len(pool)), pool)
-        walks = random.permuted(np.tile(steps, (history.horizon, 1)), axis=1).cumsum(axis=0)
-        paths = history.target[-1] + walks - np.median(walks, axis=1, keepdims=True)
-        return Sample(np.maximum(paths, 0).T, fitted=np.append(np.nan, history.target[:-1]))
+        pool, half = np.concatenate([-sizes[::-1], sizes]), (draws + 1) // 2
+        steps = np.interp(np.arange(draws) * ((len(pool) - 1) / (draws - 1)), np.arange(len(pool)), pool)
+        walks = steps.astype(np.float32).take(random.integers(draws, size=(history.horizon, half)))
+        walks[0] = steps[:half]
+        for step in range(1, history.horizon):  # several times faster than cumsum
+            walks[step] += walks[step - 1]
+        # Each walk has its mirror image, which holds the median at the last value.
+        paths = np.concatenate([walks, -walks], axis=1)[:, :draws] + np.float32(target[-1])
+        return Sample(np.maximum(paths, 0, out=paths).T, fitted=np.concatenate([[np.nan], target[:-1]]))
+
+    def sample_many(
+        self, histories: Sequence[History], randoms: Sequence[np.random.Generator]
+    ) -> list[Sample | FitError]:
+        """Sample without a copy of each history, which would cost more than the forecast."""
+        return [attempt(self.sample, *pair) for pair in zip(histories, randoms, strict=True)]

@@ -1,7 +1,6 @@
 """A neural autoregression: the mean of small networks from random starts, trained as one batch."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -9,12 +8,16 @@ from longcast._core.errors import require
 from longcast._forecasting.history import History
 from longcast._forecasting.model import Sample
 from longcast._forecasting.models.parameters import check_ranges
-from longcast._forecasting.models.regression import Design, LogFit, Regression, aic, error_scales
+from longcast._forecasting.models.regression import (
+    PERIODS_PER_INPUT,
+    Design,
+    LogFit,
+    Regression,
+    aic,
+    error_scales,
+    run_forward,
+)
 
-if TYPE_CHECKING:
-    from longcast._forecasting.models.networks import Networks
-
-PERIODS_PER_INPUT = 6
 MIN_UNEXPLAINED = 0.01
 MAX_LEVERAGE = 0.8  # beyond it, the left-out error of a period is mostly guesswork
 
@@ -66,22 +69,17 @@ class Neural(Regression):
             "aic": aic(scale**2 * np.mean(errors**2), len(errors), leverage.sum()),
             "sigma2": float(scale**2 * (errors**2).sum() / freedom),
         }
-        paths = _simulate(networks, recent[-1], design.regressors.future, shocks)
-        return LogFit(centre + scale * paths, centre + scale * fitted, statistics)
+        paths = run_forward(networks.predict, recent[-1], design.regressors.future, shocks)
+        return LogFit(
+            centre + scale * paths,
+            centre + scale * fitted,
+            statistics,
+            {"order": int(order), "hidden": hidden},
+        )
 
 
 def _unexplained(inputs: np.ndarray, outputs: np.ndarray) -> float:
-    """The error variance of a linear fit. The noisier a series is, the harder its networks are shrunk."""
+    """Return the error variance of a linear fit. The noisier a series is, the harder its networks are shrunk."""
     columns = np.column_stack([np.ones(len(inputs)), inputs])
     errors = outputs - columns @ np.linalg.lstsq(columns, outputs)[0]
     return max(float(errors @ errors) / max(1, len(errors) - columns.shape[1]), MIN_UNEXPLAINED)
-
-
-def _simulate(networks: "Networks", recent: np.ndarray, future: np.ndarray, shocks: np.ndarray) -> np.ndarray:
-    order = len(recent)
-    paths = np.hstack([np.tile(recent, (len(shocks), 1)), shocks])
-    for step in range(shocks.shape[1]):
-        paths[:, order + step] += networks.predict(
-            np.hstack([paths[:, step : step + order], future[:, step]])
-        )
-    return paths[:, order:]

@@ -7,7 +7,7 @@ import numpy as np
 from longcast._forecasting.history import History
 from longcast._forecasting.model import Model, Sample
 from longcast._forecasting.models.arima import Arima
-from longcast._forecasting.models.ensemble import Ensemble
+from longcast._forecasting.models.ensemble import Combination
 from longcast._forecasting.models.neural import Neural
 from longcast._forecasting.models.regression import WithCovariates
 from longcast._forecasting.models.var import Var
@@ -25,4 +25,4 @@ class PaperEnsemble(WithCovariates):
         )
 
     def sample(self, history: History, random: np.random.Generator) -> Sample:
-        return Ensemble(name=self.name, members=self.members).sample(history, random)
+        return Combination(name=self.name, members=self.members).sample(history, random)

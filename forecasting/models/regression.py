@@ -1,26 +1,30 @@
 """What `arima`, `var` and `neural` share: log counts explained by their own past and by lagged covariates."""
 
 from abc import abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
 
 from longcast._core.errors import FitError
+from longcast._core.options import as_tuple
+from longcast._forecasting.driven_model import DrivenModel
 from longcast._forecasting.history import History, filled
-from longcast._forecasting.model import Model, Sample
+from longcast._forecasting.model import Sample
 from longcast._forecasting.models.covariates import (
+    Coefficients,
     Covariate,
     Regressors,
     covariate_columns,
     principal_components,
 )
 from longcast._forecasting.models.default.scales import damped_expm1
-from longcast._forecasting.models.parameters import MAX_LAG, check_ranges
+from longcast._forecasting.models.parameters import MAX_LAG, check_ranges, refuse_settings
 
 MIN_PERIODS = 5
 MAX_PERIODS = 156
 PERIODS_PER_COMPONENT = 8
+PERIODS_PER_INPUT = 6
 MAX_LOG = 100.0  # keeps an explosive draw finite until it is bent
 
 
@@ -29,6 +33,7 @@ class Design:
     logs: np.ndarray  # log(1 + target) by period, with gaps bridged
     observed: np.ndarray  # by period: False where bridged
     regressors: Regressors
+    is_count: bool = True
 
     @property
     def draws(self) -> int:
@@ -46,7 +51,7 @@ class Design:
     def min_variance(self) -> float:
         """That of chance alone in a count at the present level, which no fit can get below."""
         level = np.expm1(self.logs[-3:].mean()) + 1 / len(self.logs)
-        return float(level / (1 + level) ** 2)
+        return float(level / (1 + level) ** 2) if self.is_count else 1e-6 * self.logs[-1] ** 2
 
 
 @dataclass(frozen=True)
@@ -54,26 +59,37 @@ class LogFit:
     paths: np.ndarray  # draw × horizon
     fitted: np.ndarray  # one-step fits of the last periods
     statistics: Mapping[str, float] = field(default_factory=dict)
+    order: Mapping[str, int] = field(default_factory=dict)
+    coefficients: Coefficients = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class RegressionSample(Sample):
+    order: Mapping[str, int] = field(default_factory=dict)
+    coefficients: Coefficients = field(default_factory=dict)
 
 
 @dataclass(frozen=True, kw_only=True)
-class WithCovariates(Model):
-    covariates: tuple[str, ...] | None = None  # columns, where * matches any text; None is the driver
+class WithCovariates(DrivenModel):
+    covariates: tuple[str, ...] | None = None  # columns, where * matches any text; None is the drivers
     lag: int = 0  # in periods
     components: int = 3  # the most principal components that stand for the covariates
 
     def __post_init__(self) -> None:
         check_ranges(self, {"lag": (0, MAX_LAG), "components": (1, 10)})
+        refuse_settings(self, "delay", "risk")
+        if isinstance(self.covariates, str | list):
+            object.__setattr__(self, "covariates", as_tuple(self.covariates))
 
     def columns(self) -> Sequence[str]:
-        return self.covariates or ()
+        return [*super().columns(), *(self.covariates or ())]
 
 
 @dataclass(frozen=True, kw_only=True)
 class Regression(WithCovariates):
     @abstractmethod
     def fit(self, design: Design, random: np.random.Generator) -> LogFit:
-        """The target in `design` is never constant."""
+        """Fit the model and draw its paths. The target in `design` is never constant."""
 
     def sample(self, history: History, random: np.random.Generator) -> Sample:
         columns = covariate_columns(history, self.covariates, int(random.integers(1 << 62)))
@@ -84,11 +100,24 @@ class Regression(WithCovariates):
         reference = np.expm1(np.clip(np.median(logs, axis=0), 0, design.logs.max()))
         fitted = np.full(len(history.target), np.nan)
         fitted[-len(fit.fitted) :] = np.maximum(np.expm1(fit.fitted), 0)
-        stopped = [column.name for column in columns if column.end + self.lag < len(history.target)]
-        assumptions = (
-            [f"{stopped[0]} stops early, so a forecast of it stood in for the rest."] if stopped else []
+        stopped = (column.name for column in columns if column.end + self.lag < len(history.target))
+        constant = (column.name for column in columns if column.name not in design.regressors.names)
+        assumptions = [
+            *(f"{name} stops early, so a forecast of it stood in for the rest." for name in stopped),
+            *(
+                f"{name} was constant in the periods that were fitted, so it was left out."
+                for name in constant
+            ),
+        ]
+        paths = damped_expm1(logs, reference)
+        return RegressionSample(
+            paths.round() if design.is_count else paths,
+            fitted,
+            fit.statistics,
+            assumptions=assumptions,
+            order=fit.order,
+            coefficients=fit.coefficients,
         )
-        return Sample(damped_expm1(logs, reference).round(), fitted, fit.statistics, assumptions=assumptions)
 
     def _design(self, history: History, columns: Sequence[Covariate]) -> Design:
         end = len(history.target)
@@ -105,32 +134,43 @@ class Regression(WithCovariates):
         most = min(self.components, max(1, np.isfinite(target).sum() // PERIODS_PER_COMPONENT))
         past, future = np.split(periods, [len(target)])
         regressors = principal_components(columns, past, future, history.draws, most)
-        return Design(np.log1p(filled(target)), np.isfinite(target), regressors)
+        return Design(np.log1p(filled(target)), np.isfinite(target), regressors, history.kind.is_count)
 
 
 def _run_up(counts: np.ndarray) -> int:
-    """How many first counts are far below the usual. Their leaps in logs would set every later interval."""
+    """Return how many first counts are far below the usual. Their leaps in logs would set every later interval."""
     return min(int(np.argmax(counts >= np.median(counts) / 5)), len(counts) - MIN_PERIODS)
 
 
 def _constant(design: Design, random: np.random.Generator) -> LogFit:
-    """Every family reduces to this for a target that never moved, and their libraries divide by zero."""
+    """Forecast a target that never moved. Every family reduces to this, and their libraries divide by zero."""
     noise = random.normal(0, np.sqrt(design.min_variance), (design.draws, design.horizon))
     return LogFit(design.logs[0] + noise, design.logs)
 
 
+def run_forward(
+    predict: Callable[[np.ndarray], np.ndarray], recent: np.ndarray, future: np.ndarray, shocks: np.ndarray
+) -> np.ndarray:
+    """Draw an autoregression's paths. `predict` takes the `recent` values, then that period's row of `future`."""
+    order = len(recent)
+    paths = np.hstack([np.tile(recent, (len(shocks), 1)), shocks])
+    for step in range(shocks.shape[1]):
+        paths[:, order + step] += predict(np.hstack([paths[:, step : step + order], future[:, step]]))
+    return paths[:, order:]
+
+
 def error_scales(freedom: float, draws: int, random: np.random.Generator) -> np.ndarray:
-    """Draw × 1: the true size of the errors over its estimate. It gives the paths Student's tails."""
+    """Return draw × 1: the true size of the errors over its estimate. It gives the paths Student's tails."""
     freedom = max(freedom, 3)
     return np.sqrt(freedom / random.chisquare(freedom, (draws, 1)))
 
 
 def aic(variance: float, periods: int, parameters: float) -> float:
-    """For normal errors with this mean square. The variance counts as one more parameter."""
+    """Return the AIC of normal errors with this mean square. The variance counts as one more parameter."""
     return float(periods * (np.log(2 * np.pi * max(variance, 1e-300)) + 1) + 2 * (parameters + 1))
 
 
 def corrected(criterion: float, periods: int, parameters: float) -> float:
-    """AIC to AICc. It is infinite where the periods can't carry the parameters, never negative."""
+    """Turn AIC into AICc. It is infinite where the periods can't carry the parameters, never negative."""
     spare = periods - parameters - 2
     return criterion + 2 * (parameters + 1) * (parameters + 2) / spare if spare > 0 else np.inf

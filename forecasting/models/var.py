@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from longcast._core.errors import FitError
+from longcast._forecasting.models.covariates import Coefficients, Regressors, coefficients
 from longcast._forecasting.models.parameters import check_ranges
 from longcast._forecasting.models.regression import Design, LogFit, Regression, aic, corrected, error_scales
 
@@ -40,6 +41,18 @@ class VarFit:
     def aic(self) -> float:
         return aic(np.mean(self.target_errors**2), len(self.inputs), self.parameters)
 
+    def terms(self, regressors: Regressors) -> Coefficients:
+        """Return the coefficients of the target's equation."""
+        count, estimates = self.residuals.shape[1], self.coefficients[:, -1]
+        variance = (self.residuals[:, -1] ** 2).sum() / max(1, len(self.inputs) - len(estimates))
+        covariance = variance * np.linalg.pinv(self.inputs.T @ self.inputs)
+        names = ["constant", *(f"target, lag {lag + 1}" for lag in range(self.order))]
+        terms = coefficients(names, estimates[::count], covariance[::count, ::count])
+        for lag in range(1, self.order + 1):
+            block = slice((lag - 1) * count + 1, lag * count)
+            terms |= regressors.effects(estimates[block], covariance[block, block], f", lag {lag}")
+        return terms
+
 
 def fit_var(series: np.ndarray, order: int) -> VarFit:
     from statsmodels.tsa.vector_ar.var_model import VAR
@@ -50,7 +63,7 @@ def fit_var(series: np.ndarray, order: int) -> VarFit:
 
 
 def choose_order(series: np.ndarray, most: int) -> int:
-    """By the AICc of the target's equation, with every order fitted to the same periods."""
+    """Choose by the AICc of the target's equation, with every order fitted to the same periods."""
     periods, count = series.shape
     while most > 1 and periods - most < PERIODS_PER_COEFFICIENT * (most * count + 1):
         most -= 1
@@ -61,7 +74,7 @@ def choose_order(series: np.ndarray, most: int) -> int:
 
 
 def simulate(fit: VarFit, series: np.ndarray, design: Design, random: np.random.Generator) -> np.ndarray:
-    """The target's paths. Each has its own coefficients, and follows the covariates while they are known."""
+    """Draw the target's paths. Each has its own coefficients, and follows the covariates while they are known."""
     draws, count, known = design.draws, series.shape[1], design.regressors.future[0]
     freedom = max(1, len(fit.inputs) - len(fit.coefficients) - design.gaps)
     root = np.linalg.cholesky(fit.residuals.T @ fit.residuals / freedom + JITTER * np.eye(count))
@@ -84,7 +97,7 @@ def simulate(fit: VarFit, series: np.ndarray, design: Design, random: np.random.
 
 
 def _within_reach(values: np.ndarray, series: np.ndarray) -> np.ndarray:
-    """Some drawn coefficients are explosive, and their paths must not feed on themselves for ever."""
+    """Clip the paths: some drawn coefficients are explosive, and must not feed on themselves for ever."""
     reach = 2 * np.ptp(series, axis=0) + 1
     return np.clip(values, series.min(axis=0) - reach, series.max(axis=0) + reach)
 
@@ -109,4 +122,10 @@ class Var(Regression):
             raise FitError(f"it needs the target in {needed} periods beside its covariates")
         statistics = {"aic": fit.aic, "sigma2": float((fit.target_errors**2).sum() / freedom)}
         fitted = design.logs[fit.order :] - fit.target_errors
-        return LogFit(simulate(fit, series, design, random), fitted, statistics)
+        return LogFit(
+            simulate(fit, series, design, random),
+            fitted,
+            statistics,
+            {"order": fit.order},
+            fit.terms(design.regressors),
+        )

@@ -1,27 +1,34 @@
 """`longcast.backtest`: how models would have done at past origins."""
 
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
+from longcast._core import calendar
 from longcast._core.caller import option
+from longcast._core.delay import Delay
+from longcast._core.errors import InputError
 from longcast._core.notices import Notices
 from longcast._core.options import as_tuple
-from longcast._forecasting.evaluation.backtest import Backtest, choose_origins, run_backtest
+from longcast._forecasting.evaluation.backtest import Backtest, as_of_date, choose_origins, run_backtest
+from longcast._forecasting.evaluation.comparison_design import grid_of, model_named
 from longcast._forecasting.evaluation.quantiles import KEYS
 from longcast._forecasting.evaluation.scoring import Scored, grouping
+from longcast._forecasting.inputs.task import Task
+from longcast._forecasting.model import Model
 from longcast._forecasting.tables import failure_table
+from longcast.api.result import Result
 from longcast.api.score import ScoreResult
 from longcast.api.signature import takes
 from longcast.hubverse.outcomes import OwnForecasts, RecordedTarget
-from longcast.options.evaluation import BacktestOptions
+from longcast.options.evaluation import BacktestOptions, covariate_grid
 from longcast.output.folder import write_csv, write_json
 from longcast.output.run_record import run_record
-from longcast.pipeline.choose_models import models_from
+from longcast.pipeline.choose_models import check_models, models_from
 from longcast.pipeline.load import mark_simulated, optional_period, read_task
 from longcast.reports.backtest.report import ScoreReport
 
@@ -29,8 +36,8 @@ FORECASTS_PER_WRITE = 20_000
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
-class BacktestResult(ScoreResult):
-    table_names = (*ScoreResult.table_names, "failures", "quantiles")
+class ReplayedResult(Result):
+    """Forecasts from several origins, which `score` takes."""
 
     backtest: Backtest
     target: RecordedTarget
@@ -64,6 +71,11 @@ class BacktestResult(ScoreResult):
         write_json(self.record, folder / "run.json")
 
 
+@dataclass(kw_only=True, eq=False, repr=False)
+class BacktestResult(ReplayedResult, ScoreResult):
+    table_names = (*ScoreResult.table_names, "failures", "quantiles")
+
+
 @takes(BacktestOptions)
 def backtest(options: BacktestOptions) -> BacktestResult:
     """Forecast from each of several past origins with what was known then, and score the forecasts.
@@ -72,20 +84,26 @@ def backtest(options: BacktestOptions) -> BacktestResult:
     With `out`, it writes report.html, run.json and each table of the result as CSV.
     """
     grouping(options.by, KEYS)
-    models = models_from([*as_tuple(options.model), "flat"], options.variants)
-    if options.baseline not in [model.name for model in models]:
-        models += models_from([options.baseline], options.variants)
-    task = read_task(options, models)
+    models, task = _models_and_task(options)
+    notices = check_models(models, options.variants, task)
     options = mark_simulated(options, task)
     first = optional_period(task, options.first_origin, "first_origin")
     last = optional_period(task, options.last_origin, "last_origin")
     origins = choose_origins(task, first, last, options.step, options.gap)
+    delays = _refitted_delays(options, origins, notices)
     run = run_backtest(
-        task, models, origins, gap=options.gap, workers=options.workers, progress=options.progress
+        task,
+        models,
+        origins,
+        gap=options.gap,
+        delays=delays,
+        workers=options.workers,
+        progress=options.progress,
     )
     run.check_scored(f"Change {option('first_origin')} or {option('last_origin')}.")
 
-    notices = Notices(run.notices).note(*(f"{model}: {text}" for model, text in run.assumptions))
+    notices += run.notices
+    notices.note(*(f"{model}: {text}" for model, text in run.assumptions))
     for model, count in Counter(failure.model_id for failure in run.own_failures).items():
         notices.problem(f"{model} failed in {count:,} of its runs; see failures.csv.")
     evaluation = ScoreReport(
@@ -99,18 +117,59 @@ def backtest(options: BacktestOptions) -> BacktestResult:
         failures=run.own_failures,
         is_simulated=options.simulated,
     )
-    dates = [str(origin.end_time.date()) for origin in origins]
+    dates = [str(calendar.last_day(origin)) for origin in origins]
+    resolved = {"first_origin": dates[0], "last_origin": dates[-1]}
+    said = [*notices.banners, *notices.notes]
+    settings = replace(options, refit_delay=bool(delays))
+    record = run_record("backtest", settings, models, said, task=task, resolved=resolved, origins=dates)
     result = BacktestResult(
         evaluation=evaluation,
         by=options.by,
         backtest=run,
         target=RecordedTarget(options.target, options.period, task.kind, "The backtest"),
-        record=run_record(
-            "backtest", options, models, [*notices.banners, *notices.notes], origins=dates, kind=task.kind
-        ),
+        record=record,
         notices=notices,
         inputs=options.files,
     )
     if options.out:
         result.write(options.out)
     return result
+
+
+def _models_and_task(options: BacktestOptions) -> tuple[list[Model], Task]:
+    """Look up the models and read their inputs. What one of compare's names stands for depends on the columns."""
+    chosen = list(as_tuple(options.model)) or ["default", *options.variants]
+    names = [getattr(choice, "name", choice) for choice in chosen]
+    chosen += [name for name in ("flat", options.baseline) if name not in names]
+    sets, lags = covariate_grid(options)
+    grids = {
+        name: grid
+        for name in chosen
+        if isinstance(name, str) and name not in options.variants and (grid := grid_of(name, sets, lags))
+    }
+    others = models_from(
+        [one for one in chosen if not (isinstance(one, str) and one in grids)], options.variants
+    )
+    columns = [column for own, _ in grids.values() for listed in own.values() for column in listed]
+    task = read_task(options, others, columns)
+    compared = [model_named(name, task.archive, *grid) for name, grid in grids.items()]
+    return models_from([*compared, *others], options.variants), task
+
+
+def _refitted_delays(
+    options: BacktestOptions, origins: pd.PeriodIndex, notices: Notices
+) -> dict[pd.Period, Delay | None]:
+    if not options.refit_delay:
+        return {}
+    if options.delay or not callable(options.refit_delay):
+        raise InputError(
+            f"{option('refit_delay')} needs records, and no {option('delay')}. Give a run file that has `records`, or "
+            "in Python pass the result of `cohort` as `refit_delay`."
+        )
+    delays = options.refit_delay([as_of_date(origin, options.gap) for origin in origins])
+    fitted = sum(delay is not None for delay in delays)
+    rest = "" if fitted == len(origins) else " The others had too few cases, and went without one."
+    notices.note(
+        f"The delay was fitted on the records up to the as-of date at {fitted} of the {len(origins)} origins.{rest}"
+    )
+    return dict(zip(origins, delays, strict=True))

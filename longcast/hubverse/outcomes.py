@@ -105,7 +105,7 @@ def outcomes_for(
     run: RecordedTarget | None = None,
 ) -> np.ndarray:
     """Return the observed value for each forecast; NaN where unknown."""
-    keys, kind = forecasts.keys, run and run.kind
+    keys, kind = forecasts.keys, run.kind if run else None
     kinds = {is_target_data(source, options.target) for source in truth}
     if len(kinds) > 1:
         raise InputError(f"{option('truth')} mixes counts tables with hubverse target data. Give one kind.")

@@ -28,7 +28,6 @@ from longcast.hubverse.layout import (
     forecast_files,
     typed_frame,
 )
-from longcast.hubverse.layout import MAX_CONFIG_BYTES as MAX_CONFIG_BYTES
 
 MAX_VALUES = 125_000_000  # forecasts × distinct levels or samples
 

@@ -1,13 +1,18 @@
 """The options of `backtest`, `score` and `compare`."""
 
+import tomllib
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from importlib.resources import files
 from typing import Annotated, Literal
 
 from longcast._core.options import MAIN, CountsOptions, Option
-from longcast.options.common import DateInput, Options, ProgressHook, TableInput
+from longcast.options.common import DateInput, EarlierResult, Options, ProgressHook, TableInput
 from longcast.options.modelling import ModelChoice, ModellingOptions
 
+CovariateSets = Annotated[
+    dict[str, tuple[str, ...]], Option("Each covariate set's columns, by name.", on_command_line=False)
+]
 Scale = Annotated[
     Literal["natural", "log"], Option("Score the values, or log(1 + value), on which all places weigh alike.")
 ]
@@ -28,6 +33,25 @@ class BacktestOptions(ModellingOptions):
     by: Annotated[Sequence[str], Option("Also split scores.csv by horizon, location or origin.", "NAME")] = ()
     baseline: Annotated[str, Option("The model that relative WIS is scaled to.", "NAME")] = "flat"
     scale: Scale = "natural"
+    model: Annotated[
+        ModelChoice | Sequence[ModelChoice],
+        Option(
+            "A built-in model, a variant, or one of compare's. By default, default and every variant.",
+            "NAME",
+            heading=ModellingOptions.heading,
+        ),
+    ] = ()
+    refit_delay: Annotated[
+        bool | EarlierResult,
+        Option(
+            "Fit the delay anew at each origin, on a run file's records. In Python, give cohort's result."
+        ),
+    ] = False
+    lag: Annotated[
+        Sequence[int],
+        Option("The lags of overall-ensemble, as in compare.", "N", 0, 104, on_command_line=False),
+    ] = ()
+    covariate_sets: CovariateSets = field(default_factory=dict)
     progress: ProgressHook = None
 
 
@@ -69,7 +93,13 @@ class CompareOptions(ModellingOptions):
     lag: Annotated[
         Sequence[int], Option("A covariate lag; the paper's 0, 3 and 6 by default.", "N", 0, 104)
     ] = ()
-    covariate_sets: Annotated[
-        dict[str, tuple[str, ...]], Option("Each covariate set's columns, by name.", on_command_line=False)
-    ] = field(default_factory=dict)
+    covariate_sets: CovariateSets = field(default_factory=dict)
     progress: ProgressHook = None
+
+
+def covariate_grid(
+    options: BacktestOptions | CompareOptions,
+) -> tuple[dict[str, tuple[str, ...]], Sequence[int]]:
+    """Return the covariate sets and the lags, which are the paper's unless the options give their own."""
+    paper = tomllib.loads(files("longcast.options").joinpath("compare.toml").read_text(encoding="utf-8"))
+    return options.covariate_sets or paper["covariate_sets"], options.lag or paper["lag"]

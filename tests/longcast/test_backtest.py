@@ -209,3 +209,58 @@ def test_the_report_stays_short_with_many_locations():
     tables = [block for _, block in result.report.blocks() if isinstance(block, Table)]
     assert max(len(table.rows) for table in tables) == 20
     assert "too few origins" in result.report.headline
+
+
+def test_a_result_is_scored_again_without_its_files():
+    first, second = (backtest(counts(), model=Last(), seed=seed, **SPAN) for seed in (1, 2))
+    pd.testing.assert_frame_equal(score(first).scores, first.scores)
+    assert set(score([first, second], truth=counts()).scores["model_id"]) == {
+        "last",
+        "flat (run 1)",
+        "flat (run 2)",
+    }
+    assert first.plot("south", "flat").axes
+    with pytest.raises(InputError, match="Did you mean 'south'"):
+        first.plot("sout")
+
+
+@pytest.mark.parametrize(
+    ("kind", "places"), [("rate", {"north", "south"}), ("level", {"north", "south", "all"})]
+)
+def test_rates_and_levels_have_no_total_and_rates_no_sum(kind, places, tmp_path, no_charts):
+    rows = counts().assign(long_covid=lambda rows: rows["long_covid"] / 70)
+    result = backtest(rows, model="flat", out=tmp_path, **{kind: "long_covid"}, **SPAN)
+    assert (set(result.quantiles["target"]), set(result.quantiles["location"])) == ({"incident"}, places)
+    assert list(score(tmp_path, truth=rows).scores["wis"]) == pytest.approx(list(result.scores["wis"]))
+
+
+def test_a_suppressed_cell_is_no_outcome():
+    rows = counts(["north"]).assign(long_covid=["14", "12", "<11"] * 8)
+    result = backtest(rows, model="flat", **SPAN)
+    assert set(result.scored.query("target == 'incident'")["observed"]) == {12, 14}
+    assert any("8 months with a suppressed count went unscored" in note for note in result.notes)
+
+
+def test_risks_that_no_origin_saw_or_no_model_takes_are_named():
+    risks = pd.DataFrame({"person_id": range(50), "infection_date": "2021-10-05", "risk": 0.2})
+    notes = backtest(counts(), model="flat", risk=risks.assign(available_date="2022-12-01"), **SPAN).notes
+    assert "none of these models takes them" in notes[0]
+    assert "none was available at any origin" in notes[1]
+
+
+def test_the_headline_claims_no_lead_that_another_ranking_denies():
+    @dataclass(frozen=True, kw_only=True)
+    class Zigzag(Model):
+        """Wrong in each month, and right in total."""
+
+        def sample(self, history, random):
+            return np.tile([150.0, 50.0], (history.draws, 1))
+
+    @dataclass(frozen=True, kw_only=True)
+    class High(Model):
+        def sample(self, history, random):
+            return np.full((history.draws, 2), 101.0)
+
+    rows = counts().assign(long_covid=[95, 105] * 12 + [104, 96] * 12)
+    models = [Zigzag(name="zigzag"), High(name="high")]
+    assert backtest(rows, model=models, horizon=2).headline.startswith("No model leads all 4 rankings")

@@ -94,14 +94,22 @@ def test_a_users_model_is_scored_on_the_rolling_forecasts_and_the_total(result):
     assert scores["wis"] == pytest.approx(np.abs(outcomes - 100).mean())
 
 
-def test_a_variant_gives_what_it_gives_in_a_backtest(result):
-    variants = {"cases-lag3": {"model": "paper-ensemble", "covariates": ["covid_cases"], "lag": 3}}
-    alone = longcast.backtest(
-        counts(), model="cases-lag3", variants=variants, horizon=3, first_origin="2022-09"
-    )
-    ours, theirs = (run.quantiles.query("model_id == 'cases-lag3'")["value"] for run in (result, alone))
-    assert len(ours) == 3 * 2 * 3 * 23
-    assert np.array_equal(ours, theirs)
+def test_its_names_give_the_same_forecasts_in_a_backtest(result):
+    names = ["cases-lag3", "pasc-encounters-lag0-var", "overall-ensemble"]
+    alone = longcast.backtest(counts(), model=names, lag=[0, 3], horizon=3, first_origin="2022-11")
+    both = alone.quantiles.merge(result.quantiles, on=list(alone.quantiles.columns[:-1]))
+    assert len(both) == 4 * 2 * 3 * 23
+    assert np.array_equal(both["value_x"], both["value_y"])
+    with pytest.raises(InputError, match="no covariate column cli_encounters"):
+        longcast.backtest(counts(), model="cli-encounters-lag0")
+
+
+def test_the_baselines_are_fitted_and_the_papers_own_models_are_shown():
+    table = counts().assign(long_covid=lambda rows: rows["long_covid"] // 20)
+    result = longcast.compare(table, **QUICK)
+    assert result.totals.set_index("model_id")["percent_error"][["weibull", "lagged-share"]].abs().max() < 60
+    assert "pasc-encounters-lag0 (fit no." in result.report.html()
+    assert "in the paper)" in result.report.html()
 
 
 def test_the_overall_ensemble_is_the_mean_of_every_member(result):

@@ -301,3 +301,71 @@ def test_age_groups_need_outcomes_of_their_own_and_scenarios_share_one():
     for truth in (series(), weekly(**{"01": 16})):
         with pytest.raises(InputError, match="several values of age_group"):
             score(split("age_group"), truth=truth)
+
+
+def weeks(model, first_horizon, miss, count=3):
+    ends = pd.date_range("2022-01-08", periods=count, freq="7D")
+    return pd.concat(
+        forecast([0.5], [16 + miss], model_id=model, horizon=first_horizon + i, target_end_date=end)
+        for i, end in enumerate(ends)
+    ).assign(observed=16)
+
+
+def test_models_are_paired_by_their_dates_and_a_forecast_never_sent_is_no_failure():
+    result = score([weeks("flat", 1, 4), weeks("team", 0, 1, count=2)], by="horizon")
+    team = result.scores.query("model_id == 'team'")
+    assert team[["horizon", "relative_wis"]].to_numpy().tolist() == [[1, 0.25], [2, 0.25]]
+    pooled = score([weeks("flat", 1, 4), weeks("team", 0, 1, count=2)])
+    assert pooled.scores[["n_failed", "n_missing"]].to_numpy().tolist() == [[0, 0], [0, 1]]
+    assert "Not sent" in pooled.report.html()
+
+
+def test_two_runs_that_share_a_models_name_are_told_apart(tmp_path):
+    for run, miss in (("cases", 2), ("water", 1)):
+        (tmp_path / run).mkdir()
+        pd.concat([weeks("flat", 1, 4), weeks("default", 1, miss)]).to_csv(
+            tmp_path / run / "quantiles.csv", index=False
+        )
+    scores = score([tmp_path / "cases", tmp_path / "water"]).scores.set_index("model_id")["relative_wis"]
+    assert scores.to_dict() == pytest.approx({"default (cases)": 0.5, "default (water)": 0.25, "flat": 1})
+
+
+@pytest.mark.parametrize("own", [False, True])
+def test_a_missing_value_marker_is_no_outcome(own):
+    rows = weeks("a", 1, 1)
+    rows["observed"] = [16, -999999, 16]
+    given = {} if own else {"truth": rows[["target_end_date", "location", "observed"]]}
+    rows = rows if own else rows.drop(columns="observed")
+    with pytest.raises(InputError, match="--missing -999999"):
+        score(rows, **given)
+    assert score(rows, missing=-999999, **given).scores[["n", "wis"]].to_numpy().tolist() == [[2, 1]]
+
+
+def test_a_negative_outcome_is_scored_only_where_forecasts_go_below_zero():
+    with pytest.raises(InputError, match="No forecast has an outcome"):
+        score(nothing(), truth=series(observation=-3))
+    assert wis(forecast([0.5], [-1]), truth=series(observation=-3)) == [2]
+
+
+def test_the_log_scale_scores_the_logs_and_keeps_the_outcome():
+    result = score(forecast([0.5], [3]), truth=series(observation=15), scale="log")
+    assert result.scored[["observed", "median", "wis"]].iloc[0].tolist() == pytest.approx([15, 3, np.log(4)])
+
+
+def test_samples_get_the_crps_and_energy_score_of_a_plain_loop():
+    paths, happened = np.random.default_rng(0).gamma(9, 2, (40, 2)), np.array([16, 21])
+    rows = pd.concat(
+        forecast(range(40), paths[:, i], horizon=i + 1, target_end_date=end, observed=happened[i])
+        for i, end in enumerate(["2022-01-08", "2022-01-15"])
+    ).assign(output_type="sample")
+
+    def energy(draws, outcome):
+        spread = np.mean([np.linalg.norm(one - other) for one in draws for other in draws])
+        return np.mean([np.linalg.norm(one - outcome) for one in draws]) - spread / 2
+
+    found = score(rows.sample(frac=1, random_state=0)).scores.iloc[0]
+    assert found["crps"] == pytest.approx(np.mean([energy(paths[:, i], happened[i]) for i in range(2)]))
+    assert found["energy_score"] == pytest.approx(energy(paths, happened))
+    assert found["ae_median"] == pytest.approx(np.abs(np.median(paths, axis=0) - happened).mean())
+    apart = rows.assign(output_type_id=range(80))
+    assert score(apart).scores["energy_score"].isna().all()

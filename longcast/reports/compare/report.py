@@ -13,7 +13,7 @@ from longcast._core.counts import ALL, Counts
 from longcast._core.errors import listing
 from longcast._core.notices import Notices
 from longcast._forecasting.evaluation.comparison import SELECTED, Comparison, fit_table, totals_table
-from longcast._forecasting.evaluation.comparison_design import OVERALL
+from longcast._forecasting.evaluation.comparison_design import IN_THE_PAPER, OVERALL
 from longcast._forecasting.evaluation.scoring import Scored
 from longcast.options.evaluation import CompareOptions
 from longcast.reports.compare import charts, tables
@@ -89,7 +89,8 @@ class ComparisonReport:
     def _place(self) -> str:
         """The location of the totals: the sum, unless some location leaves it unknown; then the largest."""
         known = self.totals.dropna(subset="median")
-        return str(known["location"][known["observed"].idxmax()]) if len(known) else ALL
+        known = known if len(known) else self._rolling.joined()
+        return str(known["location"][known["observed"].idxmax()])
 
     @cached_property
     def _totals(self) -> pd.DataFrame:
@@ -98,7 +99,12 @@ class ComparisonReport:
     @cached_property
     def _shown(self) -> list[str]:
         """The models that were fixed before the held-out periods were seen, best first."""
-        fixed = {*self.selected, OVERALL, *(model.name for model in self.comparison.design.singles)}
+        fixed = {
+            *self.selected,
+            *IN_THE_PAPER,
+            OVERALL,
+            *(model.name for model in self.comparison.design.singles),
+        }
         return [name for name in self._scores.index if name in fixed]
 
     @property
@@ -151,7 +157,7 @@ class ComparisonReport:
         )
         banners = [
             *([SIMULATED] if self.options.simulated else []),
-            *self.notices.problems,
+            *self.notices.banners,
         ]
         shown = [section for section in sections if section.blocks]
         return Report(f"Model comparison: {self.options.noun}", self.headline, shown, standfirst, banners)
@@ -184,14 +190,18 @@ class ComparisonReport:
         return Section("By horizon", blocks)
 
     def _charted(self, ranked: Sequence[str]) -> list[str]:
-        """The variant that training chose, and then the best of the rest."""
+        """Return the variant that training chose, and then the best of the rest."""
         first = self.selected[:1]
         return [*first, *(name for name in ranked if name not in self.selected)][: charts.MAX_MODELS]
 
     def _total_section(self) -> Section:
         title = f"The total{self._where} {self._held_out}"
+        if not self.comparison.training.kind.is_count:
+            return Section(title, [])
         if self._totals.empty:
-            return Section(title, ["The total is unknown, because a held-out count is missing."])
+            return Section(
+                title, ["The total is unknown, because a held-out count is missing or suppressed."]
+            )
         return Section(title, [tables.totals(self._totals.loc[self._shown], self.options.noun)])
 
     def _fit_section(self) -> Section:
@@ -202,7 +212,9 @@ class ComparisonReport:
             "to the past need not forecast well, which is what the held-out periods test."
         )
         chart = charts.training_fit(self.comparison, self.selected, self.options.noun)
-        return Section("Fit to the training periods", [text, tables.fit(self.fit), chart])
+        return Section(
+            "Fit to the training periods", [text, tables.fit(self.fit), chart, *tables.baselines(self.fit)]
+        )
 
     def _data_section(self) -> Section:
         origins = self.comparison.backtest.origins

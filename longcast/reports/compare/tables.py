@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from longcast._core.counts import CASES, Counts
+from longcast._forecasting.evaluation.comparison_design import IN_THE_PAPER
 from longcast.reports.formatting import UNKNOWN, capitalised, counted, fixed, percent, whole
 from longcast.reports.page import Table
 
@@ -18,18 +19,24 @@ def _percent(value: float, signed: bool = False) -> str:
 
 
 def _amount(value: float) -> str:
-    return fixed(value, 0 if value >= 100 else 1)
+    return fixed(value, 0 if value >= 100 else 1 if value >= 1 else 3)
 
 
 def shown_horizons(longest: int) -> list[int]:
     return np.unique(np.linspace(1, longest, MAX_HORIZONS).round().astype(int)).tolist()
 
 
+def _marked(model: str, selected: Sequence[str]) -> str:
+    marks = [f"fit no. {selected.index(model) + 1}"] if model in selected else []
+    marks += ["in the paper"] if model in IN_THE_PAPER else []
+    return f"{model} ({'; '.join(marks)})" if marks else model
+
+
 def summary(scores: pd.DataFrame, totals: pd.DataFrame, selected: Sequence[str]) -> Table:
-    """Both frames are by model."""
+    """Tabulate the test. Both frames are by model."""
     rows = [
         [
-            f"{model} (fit no. {selected.index(model) + 1})" if model in selected else model,
+            _marked(model, selected),
             fixed(row.relative_wis),
             _percent(row.median_ape),
             percent(row.coverage_90, 0),
@@ -40,11 +47,15 @@ def summary(scores: pd.DataFrame, totals: pd.DataFrame, selected: Sequence[str])
     ]
     headers = ["Model", "Relative WIS", "Median APE", "90% held", "Error of total", "Failed"]
     caption = (
-        "Best first, over the rolling forecasts of single periods. The total was forecast once, where training "
+        "Scores are of the rolling forecasts of single periods. The total was forecast once, where training "
         "ends. The variants with a number were selected by their training fit."
     )
     return Table(
-        headers, rows, caption, strong=[at for at, name in enumerate(scores.index) if name in selected]
+        headers,
+        rows,
+        caption,
+        strong=[i for i, name in enumerate(scores.index) if name in selected],
+        order="Best first",
     )
 
 
@@ -58,7 +69,7 @@ def by_horizon(rows: pd.DataFrame, overall: pd.DataFrame, score: str, unit: str)
     caption = (
         f"{name}, by {unit}s ahead. The furthest horizon has one forecast a location, the one before it two."
     )
-    return Table([name, "All", *map(str, horizons)], cells, caption)
+    return Table([name, "All", *map(str, horizons)], cells, caption, order="Best first")
 
 
 def totals(by_model: pd.DataFrame, noun: str) -> Table:
@@ -73,8 +84,14 @@ def totals(by_model: pd.DataFrame, noun: str) -> Table:
         for model, row in ordered.iterrows()
     ]
     observed = ["What happened", whole(by_model["observed"].iloc[0]), "", ""]
-    caption = f"{capitalised(noun)}, closest first. totals.csv has every model and location."
-    return Table(["Model", "Total", "Error", "90% range"], [observed, *rows], caption, strong=[0])
+    caption = f"{capitalised(noun)}. totals.csv has every model and location."
+    return Table(
+        ["Model", "Total", "Error", "90% range"],
+        [observed, *rows],
+        caption,
+        strong=[0],
+        order="Closest first",
+    )
 
 
 def fit(table: pd.DataFrame) -> Table:
@@ -104,8 +121,16 @@ def fit(table: pd.DataFrame) -> Table:
     return Table(headers, rows, caption, strong=np.flatnonzero(variants["selected"]).tolist())
 
 
+def baselines(table: pd.DataFrame) -> list[Table]:
+    """Tabulate the share and delay of each model that has them, if any does."""
+    figures = table.dropna(subset="share").groupby("model_id", sort=False)[["share", "delay_days"]].median()
+    rows = [[model, percent(row.share), whole(row.delay_days)] for model, row in figures.iterrows()]
+    caption = "In the median location, where training ends. The paper's cohort gave 22%, and about 150 days."
+    return [Table(["Model", "Share of cases", "Mean delay in days"], rows, caption)] if rows else []
+
+
 def case_mix(counts: Counts, origin: pd.Period, last: pd.Period) -> Table:
-    """Each stratum's share of its factor's cases, in the training and the held-out periods."""
+    """Tabulate each stratum's share of its factor's cases, in the training and the held-out periods."""
     stretches = (counts.periods <= origin, (counts.periods > origin) & (counts.periods <= last))
     factors: dict[str, dict[str, list[float]]] = defaultdict(dict)
     for name, values in counts.series.items():

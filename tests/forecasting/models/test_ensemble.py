@@ -12,8 +12,9 @@ from hypothesis.extra.numpy import arrays
 from longcast._core.errors import FitError
 from longcast._forecasting.history import History
 from longcast._forecasting.model import Model
-from longcast._forecasting.models.ensemble import Ensemble, averaged_paths
+from longcast._forecasting.models.ensemble import quantile_average
 from longcast._forecasting.models.paper_ensemble import PaperEnsemble
+from longcast.models import Ensemble
 
 _series = np.exp(np.random.default_rng(0).normal(8, 0.3, (2, 30)))
 HISTORY = History("all", pd.Period("2020-01", "M"), _series[0], 6, np.append(_series[1], [np.nan] * 6))
@@ -27,6 +28,10 @@ class Walk(Model):
         if not self.step:
             raise FitError("it can't move")
         return 1000 + random.normal(0, self.step, (history.draws, history.horizon)).cumsum(axis=1)
+
+
+def averaged_paths(members):
+    return quantile_average(members, [1 / len(members)] * len(members), np.sum(members, axis=0))
 
 
 def sample(model):

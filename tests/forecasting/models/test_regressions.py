@@ -112,16 +112,24 @@ def test_statsmodels_reproduces_the_winning_aicc_with_its_constant(autoregressiv
 
 
 @pytest.mark.parametrize("order", [(1, 0, 1), (1, 1, 0), (0, 1, 1)])
-def test_on_a_long_series_arima_paths_match_statsmodels_forecast(order):
+def test_on_a_long_series_arima_paths_and_coefficients_match_statsmodels(order):
     from statsmodels.tsa.arima.model import ARIMA
 
     series, covariate = regression_with_errors(0.8, 306)
     series += 15
     ahead = np.tile(covariate[300:], (8000, 1, 1))
-    design = Design(series[:300], np.ones(300, bool), covariates.Regressors(covariate[:300], ahead, 6))
-    paths = Arima(order=order).fit(design, np.random.default_rng(0)).paths
+    design = Design(
+        series[:300], np.ones(300, bool), covariates.Regressors(covariate[:300], ahead, 6, ["x1"], np.eye(1))
+    )
+    fit = Arima(order=order).fit(design, np.random.default_rng(0))
     with warnings.catch_warnings(action="ignore"):
-        theirs = ARIMA(series[:300], covariate[:300], order=order).fit().get_forecast(6, exog=covariate[300:])
+        reference = ARIMA(series[:300], covariate[:300], order=order).fit(cov_type="oim")
+    theirs, paths = reference.get_forecast(6, exog=covariate[300:]), fit.paths
+    for name, estimate, error in zip(
+        reference.param_names[:-1], reference.params, reference.bse, strict=False
+    ):
+        ours = fit.coefficients[name.replace(".L", "").replace("const", "constant")]
+        assert ours == (pytest.approx(estimate, abs=0.2 * error), pytest.approx(error, rel=0.1))
     assert paths.mean(axis=0) == pytest.approx(theirs.predicted_mean, abs=0.01)
     assert paths.std(axis=0) == pytest.approx(theirs.se_mean, rel=0.06)
 
@@ -141,6 +149,18 @@ def test_a_noise_free_var_2_follows_a_hand_recursion():
     design = Design(series[:30, 1], np.ones(30, bool), unknown)
     paths = var.simulate(var.fit_var(series[:30], 2), series[:30], design, np.random.default_rng(0))
     assert np.median(paths, axis=0) == pytest.approx(series[30:, 1], abs=1e-3)
+
+
+def test_the_vars_coefficients_match_statsmodels():
+    from statsmodels.tsa.api import VAR
+
+    series = lfilter([1], [1, -0.5, 0.3], np.random.default_rng(0).normal(size=(80, 2)), axis=0)
+    regressors = covariates.Regressors(series[:, :1], np.zeros((1, 1, 1)), 0, ["x"], np.eye(1))
+    terms, theirs = var.fit_var(series, 2).terms(regressors), VAR(series).fit(2)
+    names = ["constant", "x, lag 1", "target, lag 1", "x, lag 2", "target, lag 2"]
+    np.testing.assert_allclose(
+        [terms[name] for name in names], np.c_[theirs.params[:, 1], theirs.stderr[:, 1]]
+    )
 
 
 def test_the_var_order_is_one_that_the_periods_can_carry():
