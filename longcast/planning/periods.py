@@ -1,7 +1,7 @@
 """The forecast joined to what was recorded: by quarter and fiscal year, and as one tidy table."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -41,20 +41,40 @@ def spans(forecast_periods: pd.PeriodIndex, first_month: int) -> Iterator[Span]:
             yield Span(kind, months[numbers == number].unique(), around[numbers == number])
 
 
+@dataclass(frozen=True)
+class SoFar:
+    """The record that spans start from. Its last periods may be pending: not yet in, or set aside."""
+
+    recorded: Recorded  # with late reports added, and 0 where pending
+    pending: pd.DataFrame  # period × location
+
+    @classmethod
+    def of(cls, run: ForecastRun) -> "SoFar":
+        recorded, year = Recorded.of(run, complete=True), calendar.PERIODS_PER_YEAR[run.period]
+        is_pending = np.logical_and.accumulate(np.isnan(recorded.cells.value[::-1]), axis=0)[::-1]
+        is_pending &= is_pending.sum(axis=0) <= min(year // 4, len(is_pending) - 1)
+        settled = replace(recorded, parts=np.where(is_pending, 0, recorded.parts))
+        return cls(settled, pd.DataFrame(is_pending, recorded.periods, recorded.locations))
+
+
 def _anywhere_within(counts: Bounded, positions: np.ndarray) -> np.ndarray:
     """Return ... × draw: counts that are not exact, moved towards a bound by `positions` from -1 to 1."""
     value, lower, upper = (np.reshape(part, (-1, 1)).astype(np.float32) for part in counts)
     return value + positions * np.where(positions > 0, upper - value, value - lower)
 
 
-def _span_rows(forecast: Forecast, recorded: Recorded, span: Span, positions: np.ndarray) -> pd.DataFrame:
+def _span_rows(forecast: Forecast, so_far: SoFar, span: Span, positions: np.ndarray) -> pd.DataFrame:
     ahead, past = forecast.periods.isin(span.periods), span.periods[span.periods <= forecast.origin]
+    recorded = so_far.recorded
     columns = recorded.locations.get_indexer(forecast.locations)
-    so_far = Bounded(*(np.append(part, np.nan)[columns] for part in recorded.totals(past)))
-    totals = forecast.paths @ ahead.astype(np.float32) + _anywhere_within(so_far, positions)
+    # A pending period is taken to be like the first of the forecast. Another model may have more locations.
+    pending = np.append(so_far.pending.reindex(past, fill_value=False).sum(), 0).astype(np.float32)[columns]
+    coming = forecast.paths @ ahead.astype(np.float32) + pending[:, None] * forecast.paths[..., 0]
+    own = Bounded(*(np.append(part, np.nan)[columns] for part in recorded.totals(past)))
+    totals = coming + _anywhere_within(own, positions)
     if len(forecast.by_location) > len(totals) and columns.min() >= 0:
         together = _anywhere_within(recorded.total(forecast.locations, past), positions)
-        totals = np.vstack([totals, forecast.summed @ ahead + together])
+        totals = np.vstack([totals, coming.sum(axis=0, dtype=float) + together])
     points = dict(zip(SUMMARY_LEVELS, quantiles_of(totals.T, [*SUMMARY_LEVELS.values()]).T, strict=True))
     keys = {
         "model_id": forecast.model,
@@ -69,10 +89,10 @@ def _span_rows(forecast: Forecast, recorded: Recorded, span: Span, positions: np
 
 def periods_table(run: ForecastRun, covered: list[Span]) -> pd.DataFrame:
     """Return forecast_periods.csv. A location with a gap in a span's record has no row for it."""
-    recorded = Recorded.of(run, complete=True)
+    so_far = SoFar.of(run)
     positions = generator(run.task.seed, "periods").uniform(-1, 1, len(run.primary_forecast.summed))
     parts = [
-        _span_rows(forecast, recorded, span, positions.astype(np.float32))
+        _span_rows(forecast, so_far, span, positions.astype(np.float32))
         for forecast in run.forecasts.values()
         for span in covered
         if forecast.locations

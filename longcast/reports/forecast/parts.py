@@ -36,7 +36,7 @@ def final_rows(table: pd.DataFrame) -> pd.DataFrame:
 
 def area_labels(rows: pd.DataFrame) -> pd.Series:
     names = pd.Series(list(map(label_of, rows["level"], rows["location"])), rows.index, object)
-    return names.mask(rows["level"] == ALL, "Together")
+    return names.mask(rows["location"] == ALL, "Together")
 
 
 def last_by_area(table: pd.DataFrame, ranking: str) -> pd.DataFrame:

@@ -6,7 +6,7 @@ import pandas as pd
 
 from longcast._core import calendar
 from longcast.pipeline.run import ForecastRun
-from longcast.planning.periods import FISCAL_YEAR, Span
+from longcast.planning.periods import FISCAL_YEAR, SoFar, Span
 from longcast.planning.plan import Plan
 from longcast.planning.strata import GROUP, Breakdown
 from longcast.reports.forecast.parts import figure_and_range, final_rows, long_table
@@ -38,12 +38,12 @@ def periods_section(run: ForecastRun, plan: Plan) -> Section | None:
         return None
     together = (table["model_id"] == forecast.model) & (table["location"] == plan.geography.whole.name)
     found = {(row.target, row.target_end_date): row for row in table[together].itertuples()}
-    view, year = RunView(run), calendar.PERIODS_PER_YEAR[run.period]
+    view, record, year = RunView(run), SoFar.of(run), calendar.PERIODS_PER_YEAR[run.period]
     rows, caption = [], ["Each is what was recorded so far, plus the forecast."]
     findings: dict[str, str] = {}
     for one in plan.spans:
         if row := found.get((one.kind, one.end)):
-            so_far = view.complete.total(forecast.locations, one.periods[one.periods <= forecast.origin])
+            so_far = record.recorded.total(forecast.locations, one.periods[one.periods <= forecast.origin])
             cells = figure_and_range(row.median, row.lower_90, row.upper_90)
             before = view.complete.total(forecast.locations, one.periods - year)
             rows.append(
@@ -56,6 +56,10 @@ def periods_section(run: ForecastRun, plan: Plan) -> Section | None:
         elif one.kind == FISCAL_YEAR and one.periods[0] <= forecast.periods[0]:
             needed = counted((one.periods[-1] - forecast.origin).n, run.period)
             caption.append(f"{_span_name(one)} needs a horizon of {needed}.")
+    if record.pending[record.pending.index >= min(one.periods[0] for one in plan.spans)].any(axis=None):
+        caption.append(
+            f"The latest counts that are not yet sound are estimated as the forecast’s first {run.period}."
+        )
     if run.period == "week":
         caption.append("A week counts where most of its days lie.")
     headers = ["Period", "So far", "Expected in all", "90% range", "A year before"]

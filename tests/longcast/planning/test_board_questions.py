@@ -65,7 +65,7 @@ def test_room_in_one_clinic_does_not_hide_anothers_overflow():
         [over.any(axis=1).mean(), over[["Site 1", "Site 2"]].any(axis=1).mean()]
     )
     assert last.loc[["all", "East", "West"], "services_at_risk"].tolist() == [1, 1, 0]
-    first = result.plan.services.iloc[0]
+    first = result.services.iloc[0]
     assert (first.location, first.chance) == ("Site 1", over["Site 1"].mean())
     assert first.short_by == np.ceil(paths["Site 1"].max(axis=1).median() - slots["Site 1"])
     assert capacity.lines(result.run, result.plan)[0] == "1 of 3 services is likely to fall short: Site 1."
@@ -78,7 +78,7 @@ def test_the_wait_and_the_slots_staff_and_cost_for_each_aim(three):
         slots=[80, 50, 0], waiting=[60, 0, 0], slots_per_staff=20, cost_per_slot=100
     )
     result = longcast.forecast(three, model=Same(), capacity=slots, longest_wait=2 * 30.4375 / 7)
-    services = result.plan.services.set_index("location")
+    services = result.services.set_index("location")
     one = services.loc["A"]
     assert (one.waiting_end, one.wait_weeks) == pytest.approx((180, 180 / 80 * 30.4375 / 7), abs=1e-3)
     assert (one.slots_to_hold, one.slots_to_clear, one.slots_for_wait) == (100, 110, np.ceil(660 / 8))
@@ -92,7 +92,7 @@ def test_the_wait_and_the_slots_staff_and_cost_for_each_aim(three):
 def test_quarters_and_fiscal_years_add_the_record_to_the_paths():
     counts = simulate_counts(2, months=35)
     result = longcast.forecast(counts, fiscal_year_start="April")
-    table = result.plan.periods
+    table = result.periods
     assert list(table.columns) == list(result.table.columns)
     ends = table.query("location == 'all'")[["target", "target_end_date"]].astype(str).to_numpy().tolist()
     assert ends == [["quarter", "2022-12-31"], ["quarter", "2023-03-31"], ["fiscal_year", "2023-03-31"]]
@@ -105,28 +105,34 @@ def test_quarters_and_fiscal_years_add_the_record_to_the_paths():
 
 def test_a_year_with_a_gap_or_past_the_horizon_has_no_total(three):
     short = longcast.forecast(three, model=Same())
-    assert set(short.plan.periods["target"]) == {"quarter"}
+    assert set(short.periods["target"]) == {"quarter"}
     assert "needs a horizon of 12 months" in sums.periods_section(short.run, short.plan).blocks[0].caption
     gap = three.assign(
         long_covid=three["long_covid"].mask((three["location"] == "B") & (three["date"] == "2022-08"))
     )
-    years = longcast.forecast(gap, model=Same(), fiscal_year_start=4).plan.periods.query(
+    years = longcast.forecast(gap, model=Same(), fiscal_year_start="April").periods.query(
         "target != 'quarter'"
     )
     assert dict(zip(years["location"], years["median"], strict=True)) == {"A": 1200, "C": 324}
+
+
+def test_a_month_that_is_still_filling_in_is_estimated_and_not_added_as_it_stands():
+    counts = clinics(A=[100] * 35 + [70], B=[40] * 35 + [30])
+    table = longcast.forecast(counts, model=Same(), incomplete=1, fiscal_year_start="April").periods
+    assert table.query("target == 'fiscal_year'")["median"].tolist() == [1200, 480, 1680]
 
 
 def test_a_week_belongs_to_the_quarter_with_most_of_its_days():
     counts = pd.DataFrame(
         {"date": pd.date_range(end="2022-02-26", periods=60, freq="W-SAT"), "long_covid": 10}
     )
-    table = longcast.forecast(counts, model=Same(), period="week").plan.periods
+    table = longcast.forecast(counts, model=Same(), period="week").periods
     assert table[["target_end_date", "median"]].to_numpy().tolist() == [[pd.Timestamp("2022-04-02"), 130]]
 
 
 def test_the_tidy_table_adds_up(three):
     slots = pd.DataFrame({"location": ["East", "C"], "slots": [70, 9]})
-    tidy = longcast.forecast(three, model=Same(), hierarchy=REGIONS, capacity=slots).plan.tidy
+    tidy = longcast.forecast(three, model=Same(), hierarchy=REGIONS, capacity=slots).tidy
     assert " ".join(tidy) == "run_date location region date actual expected lower_90 upper_90 slots"
     assert not tidy.duplicated(["location", "date"]).any()
     assert tidy[["actual", "expected", "slots"]].sum().tolist() == [36 * 167, 6 * 167, 6 * 79]
@@ -150,11 +156,11 @@ def test_scenarios_without_a_driver_give_the_added_patients_by_clinic(three):
     )
     added = result.scenarios.query(f"scenario == 'Demand × 1.3' and {TOTAL}").set_index("location")["added"]
     assert added.to_dict() == pytest.approx({"A": 180, "B": 72, "C": 48.6, "all": 300.6}, abs=0.01)
-    lists = result.plan.scenario_waits.query("scenario == '15 more slots a month'").groupby("location").last()
+    lists = result.scenario_waits.query("scenario == '15 more slots a month'").groupby("location").last()
     assert lists["added_seen"].to_dict() == pytest.approx({"A": 40, "B": 20, "C": 0, "all": 60})
     assert scenarios.section(result.run, result.plan).title == "“Demand × 1.3” would add 301 new diagnoses"
     named = longcast.forecast(three, model=Same(), capacity=slots, more_slots=15, more_slots_at="b")
-    assert named.plan.scenario_waits.groupby("location")["slots"].last().tolist() == [80, 45, 50, 175]
+    assert named.scenario_waits.groupby("location")["slots"].last().tolist() == [80, 45, 50, 175]
 
 
 def test_the_worst_winter_is_put_at_todays_level_and_growth_is_no_winter():
