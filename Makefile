@@ -3,7 +3,7 @@ BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 PYTEST := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/python -m pytest -q --numprocesses auto
 
-.PHONY: demo test test-slow lint wheel
+.PHONY: demo docs test test-slow lint wheel
 
 demo: .venv/.base
 	$(BIN)/longcast demo --out out/demo
@@ -13,6 +13,9 @@ test: .venv/.test
 
 test-slow: .venv/.test
 	$(PYTEST) -m slow
+
+docs: .venv/.base
+	$(BIN)/python docs/generate_reference.py
 
 lint: .venv/.test
 	$(BIN)/ruff check .

@@ -2,6 +2,7 @@
 
 import os
 import re
+import runpy
 import subprocess
 import sys
 from pathlib import Path
@@ -38,3 +39,8 @@ def test_the_readme_lists_every_page():
     assert [
         page.name for page in PAGES[1:] if str(page.relative_to(PROJECT)) not in PAGES[0].read_text()
     ] == []
+
+
+def test_the_reference_is_that_of_the_code():
+    generator = runpy.run_path(PROJECT / "docs" / "generate_reference.py")
+    assert generator["PAGE"].read_text() == generator["reference"](), "run `make docs`"

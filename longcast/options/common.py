@@ -137,7 +137,7 @@ def _members(hint: Any) -> Iterator[Any]:
 
 
 def specs(kind: type) -> dict[str, OptionSpec]:
-    """Describe each field of a dataclass, with the positional and the main ones first."""
+    """Describe each field of a dataclass, the positional ones first and then by heading."""
     found = []
     for field in fields(kind):
         hint, option = (
@@ -155,5 +155,6 @@ def specs(kind: type) -> dict[str, OptionSpec]:
                 is_positional=not field.kw_only,
             )
         )
-    found.sort(key=lambda spec: (not spec.is_positional, spec.heading != MAIN, spec.heading is None))
+    headings = list(dict.fromkeys([MAIN, *(spec.heading for spec in found if spec.heading), None]))
+    found.sort(key=lambda spec: (not spec.is_positional, headings.index(spec.heading)))
     return {spec.name: spec for spec in found}

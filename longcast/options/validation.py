@@ -51,7 +51,7 @@ def _checked_value(spec: OptionSpec, value: Any, place: str) -> Any:
     # Tables, dates and models are checked by their readers.
     if value is None or not all(map(_is_plain, kinds)):
         return value
-    hint = next((kind for kind in kinds if get_origin(kind) is type(value)), kinds[0])
+    hint = next((kind for kind in kinds if type(value) in (kind, get_origin(kind))), kinds[0])
     subject = f"{place}: {name}" if place else name
     value = validated(hint, as_tuple(value) if get_origin(hint) is tuple else value, subject)
     low, high = spec.option.low, spec.option.high

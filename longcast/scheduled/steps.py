@@ -87,7 +87,7 @@ def wearables(
 ) -> StepResult:
     result = function(out=folder, **options)
     failed = len(result.failures)
-    problem = f"{failed:,} of the wearers’ exports could not be read, and their risks are left out."
+    problem = f"{failed:,} of the wearers’ exports or files could not be read, and are left out."
     return StepResult(result.notes, problems=[problem] if failed else [])
 
 
