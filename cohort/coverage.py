@@ -33,6 +33,7 @@ class Coverage:
     first_infection: int
     last_infection: int
     begins_late: bool  # many infections come well before the diagnoses begin
+    ends_early: bool  # or well after they end
     notes: list[str]
     last_diagnosis: int  # strays aside, and whatever `through` says
 
@@ -42,7 +43,8 @@ def as_date(day: int) -> date:
 
 
 def daily_rows(events: Table, people: Table, locations: Mapping[str, str]) -> pd.Series:
-    """Count the rows by location and day."""
+    """Count the rows by location and day. They have a `date`, or its number as `day`."""
+    when = "day" if "day" in events.columns else "date"
     places = sorted(set(locations.values()))
     if len(places) > 1:
         # Numbers are grouped much faster than names.
@@ -51,17 +53,19 @@ def daily_rows(events: Table, people: Table, locations: Mapping[str, str]) -> pd
         )
         lookup = ibis.memtable(numbers.astype({"place": "int16"}))
         placed = people.select("person_id", written=_.location.fill_null("")).join(lookup, "written")
-        by_date = events.join(placed.select("person_id", "place"), "person_id").group_by("place", "date")
+        by_date = events.join(placed.select("person_id", "place"), "person_id").group_by("place", when)
         counted = by_date.aggregate(rows=_.count())
     else:
-        counted = events.group_by("date").aggregate(rows=_.count()).mutate(place=0)
-    daily = counted.select("place", "rows", day=expressions.day_numbers(_.date)).to_pandas()
+        counted = events.group_by(when).aggregate(rows=_.count()).mutate(place=0)
+    daily = counted.select(
+        "place", "rows", day=_.day if when == "day" else expressions.day_numbers(_.date)
+    ).to_pandas()
     daily["location"] = pd.Categorical.from_codes(daily["place"], places)
     return daily.set_index(["location", "day"])["rows"].sort_index()
 
 
 def pace(days: np.ndarray, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The rows and the independent visits a day, up to each day with rows. No visits where it can't be told.
+    """Return the rows and the independent visits a day, up to each day with rows; no visits if unknown.
 
     Rows come in clumps: several to a visit, or all on weekdays. The variance says how large those are.
     """
@@ -74,13 +78,13 @@ def pace(days: np.ndarray, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _usual(days: np.ndarray, rows: np.ndarray) -> np.ndarray:
-    """The mean rows a day over the four weeks up to each of these days."""
+    """Return the mean rows a day over the four weeks up to each of these days."""
     before = np.concatenate([[0], np.cumsum(rows)])
     return (before[1:] - before[np.searchsorted(days, days - RECENT_DAYS, side="right")]) / RECENT_DAYS
 
 
 def _edge(days: np.ndarray, rows: np.ndarray) -> int:
-    """The position of the first day after which there is nothing, or only a trickle."""
+    """Return the position of the first day after which there is nothing, or only a trickle."""
     usual = _usual(days, rows)
     later = rows.sum() - np.cumsum(rows)
     busiest_later = np.append(np.maximum.accumulate(rows[::-1])[::-1][1:], 0)
@@ -91,7 +95,7 @@ def _edge(days: np.ndarray, rows: np.ndarray) -> int:
 
 
 def _over_closed_weekend(last: int, daily: pd.Series, usual: float) -> int:
-    """Records that end on a Friday cover the weekend too, if weekends have next to no rows."""
+    """Extend records that end on a Friday over the weekend, if weekends have next to no rows."""
     while as_date(last + 1).weekday() >= SATURDAY:
         same_weekdays = daily.reindex(range(last + 1 - RECENT_DAYS, last, 7), fill_value=0)
         if same_weekdays.mean() > QUIET * usual:
@@ -101,7 +105,7 @@ def _over_closed_weekend(last: int, daily: pd.Series, usual: float) -> int:
 
 
 def _sparse_end(days: np.ndarray, rows: np.ndarray, latest: int) -> int:
-    """The records' `latest` date, unless the diagnoses' pace rules out a silence on the way to it."""
+    """Return the records' `latest` date, unless the diagnoses' pace rules out a silence on the way to it."""
     visits = pace(days, rows)[1]
     later = np.arange(len(days))[::-1]
     stops = (visits * (np.append(days[1:] - 1, latest) - days) >= ENDED) & (
@@ -147,6 +151,7 @@ def find_coverage(
         first_infection=int(infections.index[0]),
         last_infection=int(infections.index[-1]),
         begins_late=busy and infections.loc[: first - LATE_DAYS].sum() > MAX_BEFORE * infections.sum(),
+        ends_early=busy and not through and infections.loc[last + RECENT_DAYS :].sum() >= ENDED,
         notes=[f"{doubt} If they end on another day, give it with {option('through')}."]
         if doubt and not through
         else [],
@@ -155,7 +160,7 @@ def find_coverage(
 
 
 def end_of_enrolment(enrolment: Table) -> int:
-    """The last day of anyone's enrolment if everyone's has ended, and otherwise 0."""
+    """Return the last day of anyone's enrolment if everyone's has ended, and otherwise 0."""
     today = expressions.day_number(date.today())
     latest = int(enrolment.end.fill_null(today).max().execute())
     return latest if latest < today else 0

@@ -14,7 +14,16 @@ MAX_DAYS = 3650
 
 ENCOUNTERS = ("pasc_encounters", "covid_encounters", "cli_encounters")
 PASC_CASES, UNLINKED = "first_u099", "first_u099_unlinked"
+POPULATION = "population"
 SHORT_INFECTIONS, SHORT_CASES = "short_lookback_infections", "short_lookback_long_covid"
+
+
+def factor_column(name: str) -> str:
+    """Give a factor's column a prefix, so that no user's column can collide with one of the query's."""
+    return f"factor_{name}"
+
+
+REINFECTION = factor_column("reinfection")
 
 
 def _days(text: str) -> Option:
@@ -34,6 +43,9 @@ class Definition:
     category_length: Annotated[
         int, Option("Codes that share this many characters are the same diagnosis.", "N", 1, MAX_DAYS)
     ] = 3
+    confirm_days: Annotated[
+        int, _days("A case needs a second code this many days after the first, or more.")
+    ] = 0
     hospital_days: Annotated[int, _days("In OMOP, an admission this soon after is for COVID-19.")] = 14
     inpatient_encounters: Annotated[
         bool, Option("Count inpatient encounters as well as outpatient ones.")
@@ -65,3 +77,9 @@ class RecordsOptions(Definition, ParseOptions):
         float, Option("Stop if more than this share of a table is faulty.", "X", 0, 1)
     ] = 0.02
     schema: Annotated[str | None, Option("The database schema that holds the tables.", "NAME")] = None
+    vocabulary_schema: Annotated[
+        str | None, Option("The schema of OMOP's vocabulary, if another.", "NAME")
+    ] = None
+    trust_feed: Annotated[
+        bool, Option("Take a fall in the diagnoses' rows, or their early end, as real.")
+    ] = False

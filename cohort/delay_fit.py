@@ -10,8 +10,11 @@ from datetime import date
 from functools import cached_property
 
 import numpy as np
+import pandas as pd
 import scipy  # loads its optimisers on first use
 
+from longcast._cohort.definition import Definition
+from longcast._cohort.expressions import day_number
 from longcast._core.calendar import DAYS_PER_MONTH
 from longcast._core.delay import Delay, Intervals, StratumDelay
 from longcast._core.errors import FitError
@@ -32,6 +35,16 @@ class FollowUp:
     diagnosed: np.ndarray
     censored: np.ndarray
 
+    @classmethod
+    def of(cls, rows: pd.DataFrame, definition: Definition) -> "FollowUp":
+        """Add up `infections` by the day on which their follow-up `ended`, and whether they were `diagnosed`."""
+        rows, days = rows[rows["ended"] >= definition.first_day], definition.last_day + 1
+        diagnosed, censored = (
+            np.bincount(some["ended"], some["infections"], days)[definition.first_day :]
+            for some in (rows[rows["diagnosed"]], rows[~rows["diagnosed"]])
+        )
+        return cls(definition.first_day, diagnosed, censored)
+
     @property
     def cases(self) -> int:
         return int(self.diagnosed.sum())
@@ -46,7 +59,7 @@ class FollowUp:
         return (self.first_day + np.arange(len(self.diagnosed) + 1)) / DAYS_PER_MONTH
 
     def observed(self) -> np.ndarray:
-        """Kaplan and Meier's share diagnosed by the end of each day; NaN once nobody is followed."""
+        """Return Kaplan and Meier's share diagnosed by the end of each day; NaN once nobody is followed."""
         hazard = self.diagnosed / np.where(self.at_risk > 0, self.at_risk, np.nan)
         return 1 - np.cumprod(1 - hazard)
 
@@ -62,6 +75,22 @@ class FollowUp:
 
 
 @dataclass(frozen=True)
+class FollowUpHistory:
+    """Totals of follow-up by `day` of infection, from which it can be told as it stood on any day."""
+
+    totals: pd.DataFrame
+    definition: Definition
+
+    def as_of(self, day: date) -> FollowUp:
+        rows = self.totals
+        seen = day_number(day) - rows["day"]
+        cut = rows.assign(
+            diagnosed=rows["diagnosed"] & (rows["ended"] <= seen), ended=np.minimum(rows["ended"], seen)
+        )
+        return FollowUp.of(cut, self.definition)
+
+
+@dataclass(frozen=True)
 class Estimate:
     shape: float
     scale: float
@@ -74,7 +103,7 @@ def _natural(point: np.ndarray) -> tuple[float, float, float]:
 
 
 def _standard_errors(follow_up: FollowUp, point: np.ndarray) -> np.ndarray:
-    """From the expected information of the daily hazards, which needs only first differences."""
+    """Return standard errors from the daily hazards' expected information, which needs only first differences."""
 
     def hazards(point: np.ndarray) -> np.ndarray:
         shape, scale, share = _natural(point)
@@ -115,7 +144,7 @@ def fit(follow_up: FollowUp, start: Estimate | None = None) -> Estimate:
 
 
 def fit_share(follow_up: FollowUp, overall: Estimate) -> Estimate:
-    """The share alone, under everyone's delay, with a likelihood-ratio interval that holds for few cases."""
+    """Fit the share alone, under everyone's delay. Its likelihood-ratio interval holds for few cases."""
     if not follow_up.at_risk[0]:
         return replace(overall, intervals={"share": (0.0, 1.0)})
     cdf = follow_up.cdf(overall.shape, overall.scale)

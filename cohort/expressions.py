@@ -13,6 +13,7 @@ from longcast._core.tables import Column, Rejects, Schema, TableReader
 from longcast._core.tables.numbers import BLANK_MARKS, FLAGS
 
 EPOCH = date(1970, 1, 1)
+FAR = 1_000_000  # days from any real date
 
 
 # Ibis's own `strip` also takes the letters f and v off on Spark, which misreads the escapes in its list.
@@ -22,14 +23,14 @@ def trim(text: str) -> str:
 
 
 def text(cells: Value) -> StringValue:
-    """Whole numbers beside a blank are stored as floats, and must not read '7.0'."""
+    """Return cells as text. Whole numbers beside a blank are stored as floats, and must not read '7.0'."""
     if cells.type().is_floating() or cells.type().is_decimal():
         return cells.cast("string").re_replace("[.]0+$", "").nullif("nan").nullif("NaN")
     return cells if cells.type().is_string() else cells.cast("string")
 
 
 def number(cells: Value) -> IntegerValue:
-    """An identifier that should be a whole number, or null."""
+    """Return an identifier as a whole number, or null."""
     if cells.type().is_numeric():
         return cells.cast("int64")
     written = trim(text(cells)).re_replace("[.]0+$", "")
@@ -45,11 +46,23 @@ def is_blank(cells: Value) -> BooleanValue:
 
 
 def flag(cells: Value) -> IntegerValue:
-    """1, 0 or null."""
+    """Return 1, 0 or null."""
     if cells.type().is_boolean():
         return cells.cast("int32")
     yes, no = ([spelling for spelling, means in FLAGS.items() if means is value] for value in (True, False))
     return ibis.cases((word(cells).isin(yes), 1), (word(cells).isin(no), 0)).cast("int32")
+
+
+def result(cells: Value) -> IntegerValue:
+    """Return 1 for a positive test result, 0 for a negative one, and otherwise null."""
+    if cells.type().is_boolean():
+        return flag(cells)
+    found = "(detected|positive|present|reactive)"
+    positive, negative = f"^{found}($|[ ,(])", f"^(negative|absent|(not |non[- ]?|un){found})($|[ ,(])"
+    said = word(cells)
+    return ibis.cases((said.re_search(positive), 1), (said.re_search(negative), 0), else_=flag(cells)).cast(
+        "int32"
+    )
 
 
 def day_number(day: date) -> int:
@@ -61,7 +74,7 @@ def day_numbers(dates: DateValue) -> IntegerValue:
 
 
 def digits(dates: DateValue) -> IntegerValue:
-    """20220630 for 30 June 2022. Ages come from these, since engines disagree about a difference in years."""
+    """Return 20220630 for 30 June 2022. Ages come from these, since engines subtract years differently."""
     return (dates.year() * 100 + dates.month()) * 100 + dates.day()
 
 
@@ -69,11 +82,13 @@ def parsed(column: str) -> str:
     return f"_{column}"
 
 
-def with_dates(rows: Table, columns: Sequence[str], table: str, parsing: ParseOptions) -> Table:
-    """`rows` with each of these columns as a date too, under its `parsed` name; null where unreadable.
+def with_dates(
+    rows: Table, columns: Sequence[str], table: str, parsing: ParseOptions, notes: list[str]
+) -> Table:
+    """Add each of these columns as a date, under its `parsed` name; null where it is unreadable.
 
-    Text is not cast, which PostgreSQL can't do safely. Its distinct spellings, a few thousand at most,
-    go through the one reader, so every engine accepts the same ones.
+    Text's distinct spellings, a few thousand at most, go through the one reader, so that every engine
+    accepts the same ones.
     """
     stored = [name for name in columns if rows[name].type().is_date() or rows[name].type().is_timestamp()]
     rows = rows.mutate(**{parsed(name): rows[name].cast("date") for name in stored})
@@ -87,20 +102,20 @@ def with_dates(rows: Table, columns: Sequence[str], table: str, parsing: ParseOp
     def day_part(cells: StringValue) -> StringValue:
         return cells.re_replace("[T ,]+[0-9]{1,2}:[0-9]{2}.*", "") if clocked else cells
 
-    spellings = written.select(written=day_part(written.written)).distinct().drop_null().to_pandas()
-    meanings = _read_dates(spellings["written"].sort_values(ignore_index=True), table, parsing)
+    spellings = written.select(written=day_part(written.written)).distinct().drop_null().written.execute()
+    frame = pd.DataFrame(dict.fromkeys(["written", "meant"], sorted(spellings)), dtype="string")
+    reader = TableReader(frame, Schema(table, (Column("written", "raw"), Column("meant", "date"))), parsing)
+    read = next(reader.scan(rejects=Rejects())).select(["written", "meant"])
+    notes += reader.notes
+    if read["meant"].cast("string").to_pylist() == frame["written"].tolist():
+        # All are ISO dates, which every engine can cast, and faster than it joins.
+        return rows.mutate(**{parsed(name): day_part(text(rows[name])).cast("date") for name in spelt})
+    meanings = ibis.memtable(
+        read.rename_columns(["_written", "_meant"]), schema={"_written": "string", "_meant": "date"}
+    )
     for name in spelt:
         lookup = meanings.view()
         rows = rows.left_join(lookup, day_part(text(rows[name])) == lookup["_written"]).select(
             *(rows[column] for column in rows.columns), **{parsed(name): lookup["_meant"]}
         )
     return rows
-
-
-def _read_dates(written: pd.Series, table: str, parsing: ParseOptions) -> Table:
-    schema = Schema(table, (Column("written", "raw"), Column("meant", "date")))
-    frame = pd.DataFrame({"written": written, "meant": written}, dtype="string")
-    read = next(TableReader(frame, schema, parsing).scan(rejects=Rejects())).select(["written", "meant"])
-    return ibis.memtable(
-        read.rename_columns(["_written", "_meant"]), schema={"_written": "string", "_meant": "date"}
-    )

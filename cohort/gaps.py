@@ -8,9 +8,11 @@ import pandas as pd
 
 from longcast._cohort.coverage import MIN_PACE_DAYS, ORDINARY, QUIET, RECENT_DAYS, Coverage, as_date, pace
 from longcast._cohort.definition import PASC_CASES, SHORT_CASES, SHORT_INFECTIONS, UNLINKED
+from longcast._cohort.expressions import FAR
 from longcast._core.calendar import day_label, first_days, last_days, period_label
+from longcast._core.caller import option
 from longcast._core.errors import listing
-from longcast._core.notices import Notices
+from longcast._core.notices import Level, Notices
 
 INFECTIONS, DIAGNOSES = "infections", "diagnoses"
 MISSING = 20  # visits missed in a row, which chance all but never does
@@ -18,7 +20,6 @@ MIN_GAP_DAYS, MIN_GAP_DAYS_AT_END = 14, 3  # clinics close for holidays
 # Infections really can fall tenfold, when a wave or a testing programme ends.
 MAX_LEFT = {DIAGNOSES: QUIET, INFECTIONS: 0.01}
 FOLLOW_UP_DAYS = 90  # infections that end this long before the diagnoses do may be a study's whole intake
-FAR = 1_000_000  # days from any real date
 MAX_GAPS_LISTED = 10
 CASES = rf"^long_covid|^{SHORT_CASES}"
 COUNTED_FROM = {
@@ -38,12 +39,13 @@ class Gap:
     first: int
     last: int
     visits: float  # a day, before it
+    is_partial: bool = False  # it has a good part of its rows
 
     def overlap(self, firsts: np.ndarray | int, lasts: np.ndarray | int) -> np.ndarray:
         return np.maximum(0, np.minimum(lasts, self.last) - np.maximum(firsts, self.first) + 1)
 
     def affects(self, firsts: np.ndarray, lasts: np.ndarray) -> np.ndarray:
-        """Which of these periods lie inside it, or lose more to it than an ordinary lull."""
+        """Return which of these periods lie inside it, or lose more to it than an ordinary lull."""
         return self.overlap(firsts, lasts) >= np.minimum(lasts - firsts + 1, ORDINARY / self.visits)
 
 
@@ -86,6 +88,21 @@ def _ends_intake(gap: Gap, end: int) -> bool:
     return gap.location is None and gap.last == end and end - gap.first >= FOLLOW_UP_DAYS
 
 
+def _late_starts(infections: pd.Series, diagnoses: pd.Series, last: int) -> Iterator[Gap]:
+    """Yield the time before a location's first diagnosis, if its infections should have led to many."""
+    infected, seen = infections.reset_index(name="rows"), diagnoses.reset_index()
+    starts = seen.groupby("location", observed=False)["day"].min().fillna(last + 1)
+    early = infected["day"].between(
+        starts.min(), infected["location"].map(starts).astype(float) - FOLLOW_UP_DAYS
+    )
+    # Days with rows stand in for visits, of which a sparse feed has fewer than infections.
+    expected = infected[early].groupby("location", observed=True)["rows"].sum() * min(
+        1, len(seen) / infections.sum()
+    )
+    for location in expected.index[expected >= MISSING]:
+        yield Gap(DIAGNOSES, location, int(starts.min()), int(starts[location]) - 1, visits=1)
+
+
 def find_gaps(infections: pd.Series, diagnoses: pd.Series, end: int, last: int) -> Iterator[Gap]:
     """Find gaps in the rows by location and day. One still open at the diagnoses' `end` runs to the `last` day."""
     for table, daily in {INFECTIONS: infections, DIAGNOSES: diagnoses}.items():
@@ -95,10 +112,11 @@ def find_gaps(infections: pd.Series, diagnoses: pd.Series, end: int, last: int) 
         if table == INFECTIONS:
             gaps = [gap for gap in gaps if not _ends_intake(gap, end)]
         yield from (replace(gap, last=max(end, last)) if gap.last == end else gap for gap in gaps)
+    yield from _late_starts(infections, diagnoses, last)
 
 
 def between_gaps(gaps: Sequence[Gap], locations: Mapping[str, str]) -> pd.DataFrame:
-    """For each location as `written`, the stretches of record, each with the gap that follows it."""
+    """Return, for each location as `written`, the stretches of record, each with the gap that follows it."""
     stretches = []
     for written, name in locations.items():
         resumed = -FAR
@@ -129,17 +147,23 @@ def blank_the_unrecorded(
             "encounters are blank until then, and old diagnoses may look new in the year that follows."
         )
     places = counts.groupby("location").indices if "location" in counts else {}
-    for table, columns in COUNTED_FROM.items():
+    for table, is_partial in (INFECTIONS, False), (DIAGNOSES, False), (DIAGNOSES, True):
         unknown, felt = np.zeros(len(counts), bool), []
-        for gap in (gap for gap in gaps if gap.table == table):
+        for gap in (gap for gap in gaps if (gap.table, gap.is_partial) == (table, is_partial)):
             rows = places.get(gap.location, slice(None))
             if (affected := gap.affects(firsts[rows], lasts[rows])).any():
                 unknown[rows] |= affected
                 felt.append(gap)
         if felt:
-            blank(counts, columns, unknown)
+            blank(counts, COUNTED_FROM[table], unknown)
             notices.note(*map(_gap_note, felt[:MAX_GAPS_LISTED]))
-            notices.banner(_gaps_caution(felt, periods[unknown].unique().sort_values()))
+            level = Level.FEED if unknown[periods == periods.max()].any() else Level.BANNER
+            notices.add(level, [_gaps_caution(felt, periods[unknown].unique().sort_values())])
+    if coverage.ends_early:
+        notices.feed(
+            f"The diagnoses stop in {as_date(coverage.last):%B %Y}, and so do the counts, although infections go on "
+            f"to {as_date(coverage.last_infection):%B %Y}. Check that the table is not cut off."
+        )
     stopped = any(gap.table == INFECTIONS and not gap.location and gap.last >= coverage.last for gap in gaps)
     silence = coverage.last - coverage.last_infection
     if silence > (RECENT_DAYS if coverage.busy else FOLLOW_UP_DAYS) and not stopped:
@@ -151,8 +175,9 @@ def blank_the_unrecorded(
 
 def _gap_note(gap: Gap) -> str:
     return (
-        f"Next to no {gap.table} are recorded{f' for {gap.location}' if gap.location else ''} from "
-        f"{day_label(as_date(gap.first))} to {day_label(as_date(gap.last))}. Check the extract."
+        f"{'Too few' if gap.is_partial else 'Next to no'} {gap.table} are "
+        f"recorded{f' for {gap.location}' if gap.location else ''} from {day_label(as_date(gap.first))} to "
+        f"{day_label(as_date(gap.last))}. Check the extract."
     )
 
 
@@ -160,7 +185,14 @@ def _gaps_caution(gaps: Sequence[Gap], periods: pd.PeriodIndex) -> str:
     """Describe gaps for the report. It names no location, since one may hold a single person."""
     table, places = gaps[0].table, {gap.location for gap in gaps}
     where = "" if None in places else f" at {len(places):,} of the locations"
+    fault, after = "break off", AFTER_A_GAP[table]
+    if gaps[0].is_partial:
+        fault = "of all kinds fall far below their usual number"
+        after = (
+            "Claims may still be arriving, or the feed is incomplete. If the fall is real, give "
+            f"{option('trust_feed', True)}."
+        )
     return (
-        f"The {table} break off{where}, so the counts made from them are blank, and out of the totals, for "
-        f"{listing(map(period_label, periods), 6)}. {AFTER_A_GAP[table]}"
+        f"The {table} {fault}{where}, so the counts made from them are blank, and out of the totals, for "
+        f"{listing(map(period_label, periods), 6)}. {after}"
     )

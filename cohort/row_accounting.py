@@ -10,7 +10,7 @@ from ibis import Table, _
 from ibis.expr.types import BooleanValue, Value
 
 from longcast._cohort import expressions
-from longcast._cohort.definition import PANDEMIC
+from longcast._cohort.definition import PANDEMIC, REINFECTION
 from longcast._cohort.stores import FINGERPRINT, RawTable, RecordStore
 from longcast._core.caller import option
 from longcast._core.errors import InputError, listing
@@ -21,7 +21,7 @@ MAX_ROWS_LISTED = 10_000
 NOT_ENROLLED = "outside the person's enrolment"
 TOO_LATE = "after the last complete period"
 REPEATED = "repeats an earlier row"
-USED = "used"
+USED, UNLISTED, UNCODED = "used", "code on no list", "no ICD-10 code, and on no list"
 
 
 @dataclass(frozen=True)
@@ -33,7 +33,6 @@ class Tally:
     count: int
     file: str = ""
     rows: Sequence[int] = ()
-    dropped: bool = True  # otherwise only a cell was lost
 
     def __str__(self) -> str:
         shown = f"{', first' if self.count > 5 else ''}: row {listing(self.rows[:5])}" if self.rows else ""
@@ -56,21 +55,25 @@ class Audit:
     def people(self, table: str, raw: RawTable, dates: Sequence[str], wanted: Sequence[str]) -> Table:
         """Return one row a person, with `person_id` as text. An unreadable date is a fault, but the person stays."""
         dates = [name for name in dates if name in raw.rows.columns]
-        rows = expressions.with_dates(raw.rows, dates, table, self.parsing)
+        rows = expressions.with_dates(raw.rows, dates, table, self.parsing, self.store.notes)
         rows = rows.mutate(person_id=expressions.trim(expressions.text(_whole(rows.person_id))).nullif(""))
-        wanted = [name for name in wanted if name in rows.columns and name not in dates]
-        rows = self._without(table, raw, rows, {"blank person_id": rows.person_id.isnull()})
+        faults = {"blank person_id": rows.person_id.isnull()}
         for name in (name for name in dates if not raw.rows[name].type().is_temporal()):
             # Warehouses write an open end as the year 9999.
             filled = ~expressions.is_blank(rows[name]) & ~expressions.text(rows[name]).contains("9999")
-            unreadable = rows.filter(filled & rows[expressions.parsed(name)].isnull())
-            self._fault(table, raw, f"unreadable {name} (taken as unknown)", unreadable, dropped=False)
-        chosen = {**{name: name for name in wanted}, **{name: expressions.parsed(name) for name in dates}}
-        people = self.store.keep(rows.select(**{"person_id": "person_id", **chosen}))
+            faults[f"unreadable {name} (taken as unknown)"] = filled & rows[expressions.parsed(name)].isnull()
+        self._without(table, raw, rows, faults)
+        rows = rows.filter(_.person_id.notnull())
+        chosen = {name: name for name in ("person_id", *wanted, ROW) if name in rows.columns}
+        chosen |= {name: expressions.parsed(name) for name in dates}
+        people = self.store.keep(rows.select(**chosen))
         if (people.count() > people.person_id.nunique()).execute():
-            rows = self._without_repeats(table, raw, rows)
-            self._refuse_twins(raw, rows.select(*_row_number(rows), **{"person_id": "person_id", **chosen}))
-            people = self.store.keep(people.distinct())
+            people = self._without_repeats(table, raw, rows).select(**chosen)
+            self._refuse_twins(raw, people)
+            alike = people.group_by(*(name for name in chosen if name != ROW))
+            people = self.store.keep(
+                alike.aggregate(**{ROW: _[ROW].min()}) if ROW in chosen else people.distinct()
+            )
         self._judge(table, raw)
         return people
 
@@ -88,7 +91,7 @@ class Audit:
     ) -> Table:
         """Return the sound rows, with `person_id` as text and dates as dates."""
         dates = [dated_by, *(name for name in other_dates if name in raw.rows.columns)]
-        rows = expressions.with_dates(raw.rows, dates, table, self.parsing)
+        rows = expressions.with_dates(raw.rows, dates, table, self.parsing, self.store.notes)
         rows = rows.mutate(person_id=expressions.text(_whole(rows.person_id)))
 
         def faults(rows: Table) -> dict[str, BooleanValue]:
@@ -100,7 +103,7 @@ class Audit:
                 f"{dated_by} in the future": day > date.today(),
                 **({f"{dated_by} before {PANDEMIC.year}": day < PANDEMIC} if of_covid else {}),
                 **(
-                    {f"{result} neither positive nor negative": expressions.flag(rows[result]).isnull()}
+                    {f"{result} neither positive nor negative": expressions.result(rows[result]).isnull()}
                     if result
                     else {}
                 ),
@@ -112,19 +115,19 @@ class Audit:
         self._judge(table, raw)
         return rows.mutate(**{name: rows[expressions.parsed(name)] for name in dates})
 
-    def _fault(self, table: str, raw: RawTable, reason: str, rows: Table, dropped: bool = True) -> bool:
+    def _fault(self, table: str, raw: RawTable, reason: str, rows: Table) -> bool:
         first = []
         if numbered := ROW in rows.columns:
             first = rows.select(ROW).order_by(ROW).limit(MAX_ROWS_LISTED).to_pandas()[ROW].tolist()
         count = len(first) if numbered and len(first) < MAX_ROWS_LISTED else int(rows.count().execute())
         if count:
-            self.tallies.append(Tally(table, reason, count, raw.name, first, dropped))
+            self.tallies.append(Tally(table, reason, count, raw.name, first))
         return count > 0
 
     def _without(self, table: str, raw: RawTable, rows: Table, faults: Mapping[str, BooleanValue]) -> Table:
         """Tally and drop the faulty rows. One with several faults counts under the first."""
         reason = ibis.cases(*((broken, name) for name, broken in faults.items()))
-        faulty = rows.filter(ibis.or_(*faults.values())).select(*_row_number(rows), reason=reason)
+        faulty = rows.filter(ibis.or_(*faults.values())).select(*row_number(rows), reason=reason)
         found = set(faulty.select("reason").distinct().to_pandas()["reason"])
         for name in (name for name in faults if name in found):
             self._fault(table, raw, name, faulty.filter(faulty.reason == name))
@@ -148,7 +151,7 @@ class Audit:
             suspects = self.store.keep(rows.semi_join(twice, FINGERPRINT).select(*rows.columns))
             rest = rows.anti_join(twice, FINGERPRINT).select(*rows.columns)
         content = [name for name in raw.rows.columns if name not in (ROW, FINGERPRINT)]
-        copy = ibis.row_number().over(group_by=content, order_by=_row_number(rows) or "person_id")
+        copy = ibis.row_number().over(group_by=content, order_by=row_number(rows) or "person_id")
         ranked = suspects.mutate(_copy=copy)
         if not self._fault(table, raw, REPEATED, ranked.filter(ranked["_copy"] > 0)):
             return rows
@@ -156,7 +159,7 @@ class Audit:
         return firsts if rest is None else rest.union(firsts.cast(rest.schema()))
 
     def _refuse_twins(self, raw: RawTable, rows: Table) -> None:
-        versions = rows.drop(*_row_number(rows)).distinct().group_by("person_id").aggregate(n=ibis._.count())
+        versions = rows.drop(*row_number(rows)).distinct().group_by("person_id").aggregate(n=ibis._.count())
         twins = versions.filter(versions.n > 1)
         if count := int(twins.count().execute()):
             where = ""
@@ -184,22 +187,30 @@ class Audit:
             )
 
 
-def tally_infections(audit: Audit, infections: Table, end: int, episode_days: int) -> None:
-    """Tally the sound infections. With the faulty ones, they add up to the table's length."""
-    totals = infections.aggregate(
-        merged=(_.positives - 1).sum(),
-        outside=_.count(where=~_.enrolled),
-        late=_.count(where=_.enrolled & (_.day > end)),
-        used=_.count(where=_.enrolled & (_.day <= end)),
-    ).to_pandas()
-    if not totals["used"][0]:
+def tally_infections(audit: Audit, infections: Table, end: int, episode_days: int) -> tuple[int, int]:
+    """Tally the sound infections. Return how many people have one, and how many have one that counts."""
+    is_used = _.enrolled & (_.day <= end)
+    totals = (
+        infections.aggregate(
+            merged=(_.positives - 1).sum(),
+            outside=_.count(where=~_.enrolled),
+            late=_.count(where=_.enrolled & (_.day > end)),
+            used=_.count(where=is_used),
+            infected=_.count(where=_[REINFECTION] == 0),
+            counted=_.person_id.nunique(where=is_used),
+        )
+        .to_pandas()
+        .iloc[0]
+    )
+    if not totals["used"]:
         raise InputError(
             "No infection lies inside its person's enrolment and a complete period. "
             "Check the start and end dates of the people."
         )
     merged = f"same infection as a positive result up to {episode_days} days before"
     for name, reason in {"merged": merged, "outside": NOT_ENROLLED, "late": TOO_LATE, "used": USED}.items():
-        audit.count("infections", reason, totals[name][0])
+        audit.count("infections", reason, totals[name])
+    return int(totals["infected"]), int(totals["counted"])
 
 
 def tally_diagnoses(audit: Audit, listed: Table, classified: pd.DataFrame, end: int) -> int:
@@ -210,14 +221,9 @@ def tally_diagnoses(audit: Audit, listed: Table, classified: pd.DataFrame, end: 
         first_pasc=_.day.min(where=_.pasc_encounters).fill_null(end),
     ).to_pandas()
     late, kept, first_pasc = totals.fillna(0).astype(int).iloc[0]
-    on_a_list, uncoded = (classified["rows"][classified[kind]].sum() for kind in ("matters", "uncoded"))
-    counts = {
-        "no ICD-10 code, and on no list": uncoded,
-        "code on no list": classified["rows"].sum() - uncoded - on_a_list,
-        f"post-COVID code dated before {PANDEMIC.year}": on_a_list - kept,
-        TOO_LATE: late,
-        USED: kept - late,
-    }
+    counts = classified.groupby("fate")["rows"].sum().to_dict()
+    misdated = counts.pop(USED, 0) - kept
+    counts |= {f"post-COVID code dated before {PANDEMIC.year}": misdated, TOO_LATE: late, USED: kept - late}
     for reason, count in counts.items():
         audit.count("diagnoses", reason, count)
     return int(first_pasc)
@@ -227,5 +233,5 @@ def _whole(identifiers: Value) -> Value:
     return identifiers.try_cast("int64") if identifiers.type().is_floating() else identifiers
 
 
-def _row_number(rows: Table) -> list[str]:
+def row_number(rows: Table) -> list[str]:
     return [ROW] if ROW in rows.columns else []

@@ -1,6 +1,5 @@
 """Totals by period, location and stratum. These, and no rows about people, leave the engine."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -13,14 +12,17 @@ from longcast._cohort.codes import slug
 from longcast._cohort.definition import (
     ENCOUNTERS,
     PASC_CASES,
+    POPULATION,
     SHORT_CASES,
     SHORT_INFECTIONS,
     UNLINKED,
     Definition,
+    factor_column,
 )
-from longcast._cohort.delay_fit import FollowUp
+from longcast._cohort.delay_fit import FollowUp, FollowUpHistory
+from longcast._cohort.expressions import FAR
 from longcast._cohort.query import Rule, factors_of
-from longcast._cohort.records import factor_column
+from longcast._cohort.records import Records
 from longcast._cohort.strata import MAX_LEVELS, UNKNOWN, level_name, ordered_factors, ordered_levels
 from longcast._core.calendar import first_days, last_days, table_dates
 from longcast._core.caller import option
@@ -53,14 +55,14 @@ class Grid:
         return pd.MultiIndex.from_product(places, names=["location", "period"])
 
     def placed(self, rows: Table) -> Table:
-        """`rows`, which has `day` and `location`, with each one's `period`. Days outside them drop out."""
+        """Add the `period` to rows that have `day` and `location`. Days outside the periods drop out."""
         return rows.mutate(location=_.location.fill_null("")).join(self._calendar, "day")
 
     def totals(self, rows: Table, **sums: Deferred) -> pd.DataFrame:
         return self.spread(self.placed(rows).group_by("location", "period").aggregate(**sums).to_pandas())
 
     def spread(self, totals: pd.DataFrame, *keys: str) -> pd.DataFrame:
-        """Fetched totals with a row for each place in the grid, and the keys as columns."""
+        """Give fetched totals a row for each place in the grid, with the keys as columns."""
         named = totals["location"].map(self.locations) if len(self.names) > 1 else self.names[0]
         located = totals.assign(location=named)
         summed = located.groupby(["location", "period", *keys]).sum().unstack(list(keys), fill_value=0)
@@ -68,7 +70,7 @@ class Grid:
 
 
 def location_names(people: Table) -> dict[str, str]:
-    """Each spelling of a place, with the commonest one."""
+    """Map each spelling of a place to the commonest one."""
     counted = people.group_by(location=_.location.fill_null("")).aggregate(people=_.count())
     written = counted.limit(MAX_LOCATIONS + 1).to_pandas()
     if len(written) > MAX_LOCATIONS:
@@ -87,7 +89,7 @@ def location_names(people: Table) -> dict[str, str]:
 
 
 def _by_stratum(infections: Table, *keys: str) -> pd.DataFrame:
-    """The `infections` for each value of the keys, `factor` and `level`, with levels spelt our way."""
+    """Count the `infections` for each value of the keys, `factor` and `level`, with levels spelt our way."""
     factors = {slug(column.removeprefix(factor_column(""))): column for column in factors_of(infections)}
     # One pass over the infections serves every factor.
     crossed = infections.group_by(*keys, *factors.values()).aggregate(infections=_.count())
@@ -118,19 +120,29 @@ def _strata(fetched: pd.DataFrame) -> list[tuple[str, str]]:
     ]
 
 
+def _population(grid: Grid, enrolment: Table) -> pd.DataFrame:
+    """Count the people who are enrolled on each period's last day."""
+    first = int(first_days(grid.periods[:1]).astype(int)[0])
+    changes = [
+        enrolment.select("location", day=ibis.greatest(day, first).cast("int64"), change=ibis.literal(change))
+        for day, change in ((enrolment.start.fill_null(first), 1), (enrolment.end.fill_null(FAR) + 1, -1))
+    ]
+    return grid.totals(ibis.union(*changes), **{POPULATION: _.change.sum()}).groupby("location").cumsum()
+
+
 def count_series(
-    grid: Grid, counted: Table, outcomes: Table, encounters: Table, pasc: Table, people: Table, rule: Rule
+    grid: Grid, counted: Table, outcomes: Table, encounters: Table, pasc: Table, records: Records, rule: Rule
 ) -> pd.DataFrame:
-    """The counts table. `outcomes` is the `counted` infections with their diagnoses, at the cost of a join."""
+    """Return the counts table. `outcomes` is the `counted` infections with their diagnoses, at the cost of a join."""
 
     def located(rows: Table) -> Table:
         if len(grid.names) == 1:  # nobody needs looking up
             return rows.mutate(location=ibis.literal(""))
-        return rows.join(people.select("person_id", "location"), "person_id")
+        return rows.join(records.people.select("person_id", "location"), "person_id")
 
     every, short = _.count(), _.count(where=_.history < rule.definition.lookback_days)
     groups = {f"long_covid.{name}": _.count(where=_.group == i) for i, name in enumerate(rule.codes.groups)}
-    cases = outcomes.filter(_.gap.notnull()).mutate(day=_.day + _.gap)
+    cases = outcomes.filter(_.wait.notnull()).mutate(day=_.day + _.wait)
     by_stratum = _by_stratum(grid.placed(counted), "location", "period")
     strata = _strata(by_stratum)
     stratified = grid.spread(by_stratum, "factor", "level")["infections"].reindex(
@@ -141,6 +153,7 @@ def count_series(
         grid.totals(cases, long_covid=every, **groups, **{SHORT_CASES: short}),
         grid.totals(located(encounters), **{name: _[name].sum() for name in ENCOUNTERS}),
         grid.totals(located(pasc), **{PASC_CASES: every, UNLINKED: _.count(where=_.unlinked)}),
+        _population(grid, records.enrolment),
         stratified.set_axis([f"covid_cases.{factor}.{level}" for factor, level in strata], axis=1),
     ]
     counts = pd.concat(parts, axis=1).reset_index()
@@ -148,26 +161,21 @@ def count_series(
     keys = ["date", "location"] if grid.locations else ["date"]
     columns = ["covid_cases", "long_covid", *groups, *ENCOUNTERS, PASC_CASES, UNLINKED]
     return counts.sort_values(keys, ignore_index=True)[
-        [*keys, *columns, SHORT_INFECTIONS, SHORT_CASES, *parts[-1].columns]
+        [*keys, *columns, SHORT_INFECTIONS, SHORT_CASES, POPULATION, *parts[-1].columns]
     ]
 
 
-def follow_up(outcomes: Table, definition: Definition) -> tuple[FollowUp, dict[str, dict[str, FollowUp]]]:
-    """Everyone's follow-up, and each stratum's."""
-    diagnosed = (_.gap <= _.followed).fill_null(False)
-    ends = outcomes.mutate(diagnosed=diagnosed, ended=diagnosed.ifelse(_.gap, _.followed).cast("int32"))
+def follow_up(
+    outcomes: Table, definition: Definition
+) -> tuple[FollowUpHistory, dict[str, dict[str, FollowUp]]]:
+    """Return everyone's follow-up by day of infection, and each stratum's."""
+    diagnosed = (_.wait <= _.followed).fill_null(False)
+    ends = outcomes.mutate(diagnosed=diagnosed, ended=diagnosed.ifelse(_.wait, _.followed).cast("int32"))
+    by_day = ends.group_by("day", "diagnosed", "ended").aggregate(infections=_.count()).to_pandas()
     fetched = _by_stratum(ends, "diagnosed", "ended")
-
-    def tallied(rows: pd.DataFrame) -> FollowUp:
-        rows = rows[rows["ended"] >= definition.first_day]
-        days: Sequence[np.ndarray] = [
-            np.bincount(some["ended"], some["infections"], definition.last_day + 1)[definition.first_day :]
-            for some in (rows[rows["diagnosed"]], rows[~rows["diagnosed"]])
-        ]
-        return FollowUp(definition.first_day, *days)
-
     by_level = dict(list(fetched.groupby(["factor", "level"])))
     strata: dict[str, dict[str, FollowUp]] = {}
     for factor, level in _strata(fetched):
-        strata.setdefault(factor, {})[level] = tallied(by_level.get((factor, level), fetched[:0]))
-    return tallied(fetched[fetched["factor"] == "reinfection"]), strata
+        rows = by_level.get((factor, level), fetched[:0])
+        strata.setdefault(factor, {})[level] = FollowUp.of(rows, definition)
+    return FollowUpHistory(by_day, definition), strata

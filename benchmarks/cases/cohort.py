@@ -26,7 +26,7 @@ def monthly_cases_in_pandas(records: Path) -> object:
     """No checks, strata, encounters, delay or report."""
     import pandas as pd
 
-    from longcast._cohort.codes import read_codes
+    from longcast._cohort.code_lists import read_codes
 
     stems = tuple(read_codes().diagnoses)
     infections = pd.read_parquet(records / "infections.parquet", columns=["person_id", "date"])

@@ -10,15 +10,17 @@ from ibis import Table, _
 from ibis.expr.types import BooleanValue, Value
 
 from longcast._cohort import expressions
-from longcast._cohort.codes import slug
-from longcast._cohort.definition import PANDEMIC
+from longcast._cohort.codes import POST_COVID, slug
+from longcast._cohort.definition import PANDEMIC, factor_column
 from longcast._cohort.omop.vocabulary import CONDITION_KEYS, SPECIMEN_COLLECTION, Vocabulary
 from longcast._cohort.query import Rule
-from longcast._cohort.records import Records, distinct_codes, factor_column, named_column
-from longcast._cohort.row_accounting import Audit
+from longcast._cohort.records import Records, distinct_codes, named_column
+from longcast._cohort.row_accounting import Audit, row_number
 from longcast._cohort.stores import RawTable
 from longcast._cohort.strata import LEVELS
 from longcast._core.caller import option
+from longcast._core.errors import InputError
+from longcast._core.notices import Notices
 from longcast._core.tables import ROW
 
 SEXES = {8532: "female", 8507: "male"}
@@ -26,12 +28,31 @@ RACES = {8515: "asian", 8516: "black", 8527: "white"}
 HISPANIC = 38003563
 NO_RACE = (0, 8552)  # no matching concept, and unknown
 INPATIENT_VISITS = (9201, 262)
-POSITIVE = (9191, 4126681, 45877985, 45884084)
-COVID_CVX_CODES = (207, 208, *range(210, 214), 217, 218, 219, 221, 225, 227, 228, 229, 300, 301, 302)
+POSITIVE = (9191, 45884084, 4126681, 45877985, 4181412, 45879438, 45881802)  # those that N3C accepts
+NEGATIVE = (9189, 45878583, 9190, 45880296, 4132135, 45884086)
+UNCLEAR = "result neither positive nor negative"
+COVID_CVX_CODES = (
+    207,
+    208,
+    *range(210, 214),
+    217,
+    218,
+    219,
+    221,
+    225,
+    227,
+    228,
+    229,
+    230,
+    300,
+    301,
+    302,
+    *range(308, 314),
+)
 
 
 def _concept(rows: Table, column: str) -> Value:
-    """0 is OMOP's own word for no concept."""
+    """Return a column of concepts. 0 is OMOP's own word for no concept."""
     return (
         expressions.number(rows[column]).fill_null(0) if column in rows.columns else ibis.literal(0)
     ).cast("int64")
@@ -53,31 +74,44 @@ def _open(audit: Audit, table: str, required: Sequence[str], optional: Sequence[
     return replace(raw, rows=raw.rows.mutate(**{ROW: expressions.number(raw.rows[f"{table}_id"])}))
 
 
-def read_omop(audit: Audit, rule: Rule, by: Sequence[str], location: str | None) -> Records:
-    vocabulary, notes = Vocabulary(audit.store), []
+def read_omop(
+    audit: Audit, rule: Rule, by: Sequence[str], location: str | None, vocabulary_schema: str | None
+) -> Records:
+    concepts = audit.store.in_schema(vocabulary_schema) if vocabulary_schema else audit.store
+    if vocabulary_schema and not concepts.has("concept"):
+        raise InputError(f"{concepts.name} has no table named concept. Check {option('vocabulary_schema')}.")
+    vocabulary, notices = Vocabulary(concepts), Notices()
     people, has_locations = _people(audit, by, location)
     stays = _stays(audit, people) if audit.store.has("visit_occurrence") else None
     diagnoses = _diagnoses(audit, people, stays)
     codes = distinct_codes(diagnoses, CONDITION_KEYS)
     codes["meaning"] = vocabulary.meanings(codes, rule.codes)
 
-    is_acute, is_post_covid = (
-        pd.Series([code in meaning for meaning in codes["meaning"]], dtype=bool) for code in ("U071", "U099")
+    is_acute, is_post_covid, is_qualified = (
+        pd.Series([any(map(test, meaning)) for meaning in codes["meaning"]], dtype=bool)
+        for test in (
+            lambda one: one.code == "U071",
+            lambda one: one.code == POST_COVID,
+            lambda one: one.qualifier,
+        )
     )
     is_covid = codes["concept"].isin(vocabulary.covid_conditions()) | is_acute
     is_specimen = is_covid & (codes["source_concept"] == SPECIMEN_COLLECTION)
     if specimens := codes["rows"][is_specimen].sum():
         audit.count("diagnoses", "specimen collection mapped to COVID-19, not an infection", specimens)
-        notes.append(f"{specimens:,} of the COVID-19 conditions record only a specimen collection; left out.")
+        notices.note(f"{specimens:,} of the COVID-19 conditions record only a specimen collection; left out.")
     # Where U09.9 was mapped to COVID-19 itself, the source code still tells them apart.
-    diagnosed = _diagnosed(diagnoses, codes[is_covid & ~is_specimen & ~is_post_covid])
+    diagnosed = _diagnosed(diagnoses, codes[is_covid & ~is_specimen & ~is_post_covid & ~is_qualified])
     positives = diagnosed.filter(_.date >= PANDEMIC)
     too_early = diagnosed.count(where=_.date < PANDEMIC).execute()
     audit.count("infections", f"COVID-19 condition dated before {PANDEMIC.year}", too_early)
     if audit.store.has("measurement"):
-        positives = positives.union(_positive_tests(audit, people, vocabulary))
-        if not audit.store.has("concept") and not audit.store.has("concept_ancestor"):
-            notes.append("Without the concept table, SARS-CoV-2 tests can't be told from other measurements.")
+        positives = positives.union(_positive_tests(audit, people, vocabulary, notices))
+        if not concepts.has("concept") and not concepts.has("concept_ancestor"):
+            notices.banner(
+                "Without OMOP's concept table, most SARS-CoV-2 tests can't be told from other measurements, so "
+                f"infections may be missed. Add the table, or name its schema with {option('vocabulary_schema')}."
+            )
     positives = audit.store.keep(positives)
     doses = _first_doses(audit, people, vocabulary)
     return Records(
@@ -87,7 +121,7 @@ def read_omop(audit: Audit, rule: Rule, by: Sequence[str], location: str | None)
         diagnoses=diagnoses,
         codes=codes[~is_specimen],
         has_locations=has_locations,
-        notes=notes,
+        notices=notices,
     )
 
 
@@ -115,6 +149,7 @@ def _people(audit: Audit, by: Sequence[str], location: str | None) -> tuple[Tabl
     race = _concept(rows, "race_concept_id")
     people = rows.select(
         "person_id",
+        *row_number(rows),
         # Only its parts are compared, so the date need not exist. An unknown birthday is taken as mid-year.
         born=(year.nullif(0) * 100 + month.nullif(0).fill_null(7)) * 100 + day.nullif(0).fill_null(1),
         location=where,
@@ -132,7 +167,7 @@ def _people(audit: Audit, by: Sequence[str], location: str | None) -> tuple[Tabl
 
 
 def _enrolment(audit: Audit, people: Table) -> Table:
-    """The people with their observation periods, joined where they overlap or touch."""
+    """Return the people with their observation periods, joined where they overlap or touch."""
     if not audit.store.has("observation_period"):
         return people.mutate(start=ibis.null("int32"), end=ibis.null("int32"))
     start, end = "observation_period_start_date", "observation_period_end_date"
@@ -170,11 +205,15 @@ def _stays(audit: Audit, people: Table) -> Table:
 
 def _diagnoses(audit: Audit, people: Table, stays: Table | None) -> Table:
     optional = ["condition_source_concept_id", "condition_source_value", "visit_occurrence_id"]
+    optional += ["condition_status_concept_id", "condition_status_source_value"]
     raw = _open(audit, "condition_occurrence", ["condition_concept_id", "condition_start_date"], optional)
     rows = audit.events("diagnoses", raw, people, "condition_start_date")
     rows = rows.select(
         "person_id",
+        ROW,
         date="condition_start_date",
+        status_concept=_concept(rows, "condition_status_concept_id"),
+        status=_text(rows, "condition_status_source_value"),
         concept=_concept(rows, "condition_concept_id"),
         source_concept=_concept(rows, "condition_source_concept_id"),
         source_value=_text(rows, "condition_source_value"),
@@ -192,19 +231,33 @@ def _diagnosed(diagnoses: Table, covid: pd.DataFrame) -> Table:
     return diagnoses.join(wanted, list(schema)).select("person_id", "date")
 
 
-def _positive_tests(audit: Audit, people: Table, vocabulary: Vocabulary) -> Table:
+def _positive_tests(audit: Audit, people: Table, vocabulary: Vocabulary, notices: Notices) -> Table:
     required = ["measurement_concept_id", "measurement_date"]
     raw = _open(audit, "measurement", required, ["value_as_concept_id", "value_source_value"])
-    result = _concept(raw.rows, "value_as_concept_id")
-    says_so = _text(raw.rows, "value_source_value").lower().re_search("^ *(detected|positive|pos *$)")
-    is_test = _concept(raw.rows, "measurement_concept_id").isin(sorted(vocabulary.covid_tests()))
-    raw = raw.where(is_test & (result.isin(POSITIVE) | ((result == 0) & says_so)))
-    tests = audit.events("measurement", raw, people, "measurement_date", of_covid=True)
-    return tests.select("person_id", date="measurement_date")
+    test, value = (_concept(raw.rows, name) for name in ("measurement_concept_id", "value_as_concept_id"))
+    tests, found = vocabulary.covid_tests()
+    stated = ibis.cases((value.isin(POSITIVE), 1), (value.isin(NEGATIVE), 0))
+    written = expressions.result(_text(raw.rows, "value_source_value").re_replace("^[0-9.]+$", ""))
+    result = ibis.coalesce(stated, written, test.isin(sorted(found)).ifelse(1, -1))
+    is_test = test.isin(sorted(tests))
+    results = distinct_codes(raw.rows.filter(is_test).select(result=result), ["result"]).set_index("result")[
+        "rows"
+    ]
+    audit.count("measurement", "negative result", results.get(0, 0))
+    audit.count("measurement", UNCLEAR, results.get(-1, 0))
+    if results.get(-1, 0) > results.get(1, 0):
+        notices.banner(
+            "More SARS-CoV-2 tests have a result that is neither positive nor negative than a positive one, so "
+            "infections may be missed. Map the results to OMOP's concepts."
+        )
+    rows = audit.events(
+        "measurement", raw.where(is_test & (result == 1)), people, "measurement_date", of_covid=True
+    )
+    return rows.select("person_id", date="measurement_date")
 
 
 def _first_doses(audit: Audit, people: Table, vocabulary: Vocabulary) -> Table | None:
-    """None if nobody has one: a site that records no vaccines has not shown anyone to be unvaccinated."""
+    """Return first doses, or None if nobody has one: that shows nobody to be unvaccinated."""
     if not audit.store.has("drug_exposure"):
         return None
     start = "drug_exposure_start_date"
@@ -220,7 +273,7 @@ def _first_doses(audit: Audit, people: Table, vocabulary: Vocabulary) -> Table |
 
 
 def _flagged(positives: Table, stays: Table | None, doses: Table | None, hospital_days: int) -> Table:
-    """Hospitalised means in hospital on the day of the result, or admitted soon after."""
+    """Add who was vaccinated, and who in hospital on the day of the result or soon after."""
     rows = positives.mutate(day=expressions.day_numbers(_.date))
     flags = {}
     if stays is not None:

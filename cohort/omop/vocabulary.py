@@ -8,16 +8,24 @@ import pandas as pd
 from ibis import Table, _
 
 from longcast._cohort import expressions
-from longcast._cohort.codes import CodeList, codes_in, is_icd_10, plain_code
+from longcast._cohort.code_lists import CodeList
+from longcast._cohort.codes import Coded, CodeStyle, is_icd_10, plain_code
+from longcast._cohort.records import with_statuses
 from longcast._cohort.stores import RecordStore
 
 COVID_19, POST_COVID, SPECIMEN_COLLECTION, SARS_COV_2_TESTS = 37311061, 705076, 704057, 756055
 FIXED_CODES = {COVID_19: "U071", POST_COVID: "U099"}
 ICD_VOCABULARIES = ("ICD10CM", "ICD10")
-CONDITION_KEYS = ("concept", "source_concept", "source_value")
+CONDITION_KEYS = ("concept", "source_concept", "source_value", "status_concept", "status")
+# Known by number, for sites that keep no vocabulary.
+PCR_TEST, VIRUS_DETECTED = 706163, 37310282
+STATUS_NAMES = {32899: "preliminary", 4033240: "preliminary", 4188893: "history of"}
 
-_VIRUS = "sars-cov-2|covid-19|sars.coronavirus.2|severe acute respiratory syndrome coronavirus 2"
+_VIRUS = (
+    "sars-cov-2|covid-19|2019.(ncov|novel coronavirus)|(sars|severe acute respiratory syndrome).coronavirus.2"
+)
 _ANTIBODY = "antibod|immunoglobulin|(^|[^a-z])(ab|igg|igm|iga)([^a-z]|$)"
+_DETECTED, _NOT_DETECTED = "detected|positive", "not detected|undetected|negative|indeterminate|inconclusive"
 _CURRENT_INFECTION = "antigen|nucleic acid|(^|[^a-z])(rna|naa|pcr|ag)([^a-z]|$)"
 
 
@@ -30,7 +38,7 @@ class Vocabulary:
         self.store = store
 
     def _table(self, name: str, numbers: dict[str, str], texts: dict[str, str]) -> Table:
-        """Without any rows if the site lacks it."""
+        """Return some columns of a table, without any rows if the site lacks it."""
         if not self.store.has(name):
             return self.store.no_rows(dict.fromkeys(numbers, "int64") | dict.fromkeys(texts, "string"))
         rows = self.store.open(name, [*numbers.values(), *texts.values()]).rows
@@ -49,10 +57,6 @@ class Vocabulary:
         numbers = {"ancestor": "ancestor_concept_id", "concept": "descendant_concept_id"}
         return self._table("concept_ancestor", {**numbers, "steps": "min_levels_of_separation"}, {})
 
-    @cached_property
-    def _icd_concepts(self) -> Table:
-        return self._concepts.filter(_.vocabulary.isin(ICD_VOCABULARIES)).select("code", source="concept")
-
     def _below(self, ancestor: int) -> set[int]:
         return {
             ancestor,
@@ -66,37 +70,46 @@ class Vocabulary:
     def covid_conditions(self) -> set[int]:
         return self._below(COVID_19) - {POST_COVID}
 
-    def covid_tests(self) -> set[int]:
-        """Tests for a current infection. Their names serve where the site keeps no hierarchy."""
+    def covid_tests(self) -> tuple[set[int], set[int]]:
+        """Return the tests for a current infection, and those whose concept itself says that it was found.
+
+        Their names serve where the site keeps no hierarchy.
+        """
         named = self._about_the_virus.query("domain == 'Measurement'")
 
         def matching(pattern: str) -> set[int]:
             return set(named["concept"][named["name"].str.count(pattern) > 0])
 
-        return (self._below(SARS_COV_2_TESTS) | matching(_CURRENT_INFECTION)) - matching(_ANTIBODY)
+        found = (matching(_DETECTED) | {VIRUS_DETECTED}) - matching(f"{_NOT_DETECTED}|{_ANTIBODY}")
+        tests = self._below(SARS_COV_2_TESTS) | matching(_CURRENT_INFECTION) | {PCR_TEST}
+        return (tests - matching(_ANTIBODY)) | found, found
 
     def covid_vaccines(self) -> set[int]:
         named = self._about_the_virus.query("domain == 'Drug'")
         return set(named["concept"][(named["vocabulary"] == "CVX") | named["name"].str.contains("vaccine")])
 
-    def meanings(self, conditions: pd.DataFrame, codes: CodeList) -> list[list[str]]:
-        """The plain codes of each distinct condition: as the source wrote it, or else by its concept."""
-        used = _ids(conditions["source_concept"], "source")
-        sources = self._icd_concepts.semi_join(used, "source").to_pandas()
-        by_source = dict(zip(sources["source"], sources["code"].map(plain_code), strict=True))
+    def meanings(self, conditions: pd.DataFrame, codes: CodeList) -> list[list[Coded]]:
+        """Return the codes of each distinct condition: as the source wrote it, or else by its concept."""
+        used = _ids([*conditions["source_concept"], *conditions["status_concept"]], "concept")
+        named = self._concepts.semi_join(used, "concept").to_pandas().set_index("concept")
+        by_source = named["code"][named["vocabulary"].isin(ICD_VOCABULARIES)].map(plain_code).to_dict()
         by_concept = self._mapped_back(conditions["concept"], codes) | FIXED_CODES
+        style = CodeStyle.of(conditions["source_value"])
 
-        def meaning(concept: int, source_concept: int, source_value: str) -> list[str]:
-            if source_concept in by_source:
-                return [by_source[source_concept]]
-            written = codes_in(source_value)
-            is_known = any(is_icd_10(code) or codes.is_listed(code) for code in written)
-            return written if is_known or concept not in by_concept else [by_concept[concept]]
+        def meaning(concept: int, source_concept: int, source_value: str) -> list[Coded]:
+            written = style.codes_in(source_value)
+            is_known = any(is_icd_10(one.code) or codes.is_listed(one.code) for one in written)
+            code = by_source.get(source_concept, None if is_known else by_concept.get(concept))
+            return [Coded(code, written[0].qualifier)] if code else written
 
-        return [meaning(*keys) for keys in conditions[list(CONDITION_KEYS)].itertuples(index=False)]
+        statuses = conditions["status_concept"].map(named["name"].to_dict() | STATUS_NAMES | {0: ""})
+        return with_statuses(
+            (meaning(*keys) for keys in conditions[list(CONDITION_KEYS[:3])].itertuples(index=False)),
+            statuses.fillna("").astype(str) + " ; " + conditions["status"],
+        )
 
     def _mapped_back(self, concepts: Iterable[int], codes: CodeList) -> dict[int, str]:
-        """An ICD-10 code that maps to each standard concept, or else to its nearest ancestor that has one."""
+        """Return an ICD-10 code that maps to each standard concept, or else to its nearest ancestor that has one."""
         if not self.store.has("concept_relationship"):
             return {}
         links = self._table(
@@ -104,7 +117,8 @@ class Vocabulary:
             {"source": "concept_id_1", "ancestor": "concept_id_2"},
             {"kind": "relationship_id"},
         )
-        links = links.filter(_.kind == "Maps to").join(self._icd_concepts, "source")
+        icd = self._concepts.filter(_.vocabulary.isin(ICD_VOCABULARIES)).select("code", source="concept")
+        links = links.filter(_.kind == "Maps to").join(icd, "source")
         # A code that maps to several concepts means all of them together, so no one of them implies it.
         links = links.group_by("source", "code").aggregate(
             ancestor=_.ancestor.min(), targets=_.ancestor.nunique()

@@ -30,7 +30,7 @@ class RawTable:
 
 
 class RecordStore(ExitStack, ABC):
-    """Closing it drops whatever it kept."""
+    """A place that holds records. Closing it drops whatever it kept."""
 
     def __init__(self, backend: BaseBackend, name: str) -> None:
         super().__init__()
@@ -45,7 +45,7 @@ class RecordStore(ExitStack, ABC):
     def open(
         self, table: str, required: Sequence[str], optional: Sequence[str] = (), others: bool = False
     ) -> RawTable:
-        """With `others`, the remaining columns come too, under their plain names."""
+        """Open a table. With `others`, the remaining columns come too, under their plain names."""
 
     def keep(self, rows: Table) -> Table:
         """Compute these rows once, into a temporary table beside the records."""
@@ -53,12 +53,18 @@ class RecordStore(ExitStack, ABC):
         self.callback(kept.release)
         return kept
 
+    def in_schema(self, schema: str) -> "RecordStore":
+        """Return the tables of another schema."""
+        raise InputError(
+            f"A schema is part of a database, and these records are files. Leave out '{schema}'."
+        )
+
     def shared_fingerprints(self, raw: RawTable) -> Future[np.ndarray] | None:
         """Start looking for those that several rows have. None if any row might be a repeat."""
         return None
 
     def no_rows(self, schema: Mapping[str, str]) -> Table:
-        """An empty table in this store's engine."""
+        """Return an empty table in this store's engine."""
         nulls = ", ".join(f"NULL AS {name}" for name in schema)
         return self.backend.sql(f"SELECT {nulls} WHERE 1 = 0", schema=dict.fromkeys(schema, "null")).cast(
             schema
@@ -68,7 +74,7 @@ class RecordStore(ExitStack, ABC):
 def locate(
     headers: Sequence[str], required: Sequence[str], optional: Sequence[str], others: bool, name: str
 ) -> dict[str, str]:
-    """Each of our column names, with the header that it has in this table."""
+    """Return each of our column names, with the header that it has in this table."""
     wanted = {header_key(column): column for column in (*required, *optional)}
     located: dict[str, str] = {}
     for header in filter(None, headers):

@@ -14,39 +14,51 @@ import ibis
 from ibis import BaseBackend, Table
 
 from longcast._cohort.stores.base import RawTable, RecordStore, locate
-from longcast._core.errors import InputError, require
+from longcast._core.errors import InputError, listing, require
 from longcast._core.tables.schema import header_key
 
 CONNECT_SECONDS = 10
 FORMS = "postgresql://user@host:5432/database, spark://host:7077, pyspark:///folder or duckdb:///file.duckdb"
 _SECRET = r"[\w.]*(?:password|pwd|secret|token|key)[\w.]*"
+_SETS_SECRET = r"(?:pass|pwd|secret|token|key)[\w.]{0,40}\s*(?:=|%3D)"
+# Unlike Ibis's listing, these have PostgreSQL's materialized views, and work on DuckDB 2.
+_LIST_TABLES = {
+    "postgres": "SELECT nspname, relname, pg_table_is_visible(c.oid) FROM pg_class c "
+    "JOIN pg_namespace n ON n.oid = relnamespace WHERE relkind IN ('r', 'v', 'm', 'f', 'p')",
+    "duckdb": "SELECT table_schema, table_name, table_schema = current_schema() FROM information_schema.tables",
+}
 
 
 def is_address(text: str) -> bool:
     # A mistyped URL must not be echoed back as a missing folder.
-    looks_secret = re.search(rf"(?i):.*@|\b{_SECRET}\s*=", text) and not Path(text).is_dir()
+    looks_secret = re.search(rf"(?i):.*@|{_SETS_SECRET}", text) and not Path(text).is_dir()
     return bool("://" in text or text.endswith(".duckdb") or looks_secret)
 
 
 @dataclass(frozen=True, repr=False)
 class _Address:
-    scheme: str
+    scheme: str  # empty if the URL can't be understood
     user: str
     password: str
     place: str
     options: dict[str, str]
+    secrets: str  # the URL from its first secret option on
 
     @classmethod
     def parse(cls, url: str) -> "_Address":
-        """Lenient about a password's characters, since a stricter parser would take them for the host."""
+        """Split a URL, lenient about a password's characters: a stricter parser would take them for the host."""
         match = re.fullmatch(
-            rf"(?is)([\w+]+)://(?:([^:/?]*)(?::((?:(?![?&;]{_SECRET}=).)*))?@)?([^?;]*)[?;]?(.*)", url
+            rf"(?is)([\w+]+)://(?:([^:/?=]*)(?::((?:(?![?&;]{_SECRET}=).)*))?@)?([^?;]*)[?;]?(.*)", url
         )
-        if not match:
-            return cls("duckdb" if re.fullmatch(r"[^@=]*\.duckdb", url) else "", "", "", url, {})
+        # A secret before the options begin, as after & in place of ?, would pass for a host or a database.
+        if not match or re.search(rf"(?i){_SETS_SECRET}|[&#]", match[4]):
+            return cls("duckdb" if re.fullmatch(r"[^@=]*\.duckdb", url) else "", "", "", url, {}, "")
         scheme, user, password, place, query = match.groups("")
         options = {unquote(key): unquote(value) for key, value in re.findall(r"([^&;=]+)=([^&;]*)", query)}
-        return cls(scheme.lower().partition("+")[0], unquote(user), unquote(password), place, options)
+        secrets = [*re.split(rf"(?i){_SETS_SECRET}", query, maxsplit=1), ""][1]
+        return cls(
+            scheme.lower().partition("+")[0], unquote(user), unquote(password), place, options, secrets
+        )
 
     @property
     def shown(self) -> str:
@@ -55,7 +67,8 @@ class _Address:
         return f"{self.scheme}://{place}" if self.scheme else "the database"
 
     def scrubbed(self, text: str) -> str:
-        hidden = [value for key, value in self.options.items() if re.fullmatch(_SECRET, key, re.IGNORECASE)]
+        # A password with an & in it runs on into what look like further options.
+        hidden = [unquote(piece) for piece in re.split("[&;=]", self.secrets)]
         after_colon = self.place[len(self.shown.partition("://")[2]) + 1 :].split("/")
         for secret in sorted(filter(None, [self.password, *hidden, *after_colon]), key=len, reverse=True):
             text = text.replace(secret, "***")
@@ -63,36 +76,53 @@ class _Address:
 
 
 def without_password(records: str) -> str:
-    """A folder as it is; a URL without its user, password and options, fit for a log."""
+    """Return a folder as it is, and a URL without its user, password and options, fit for a log."""
     return _Address.parse(records).shown if is_address(records) else records
 
 
 class DatabaseStore(RecordStore):
     def __init__(self, backend: BaseBackend, name: str, schema: str | None) -> None:
         super().__init__(backend, f"{name}, schema {schema}" if schema else name)
-        self.schema = schema
+        self.database, self.schema = name, schema
 
     @cached_property
-    def _tables(self) -> dict[str, str]:
-        if self.backend.name == "duckdb":
-            # Ibis 12's own listing calls a method that DuckDB 2 has dropped.
-            listed = self.backend.raw_sql("SELECT table_schema, table_name FROM information_schema.tables")
-            names = [name for schema, name in listed.fetchall() if schema == (self.schema or "main")]
-        else:
-            names = self.backend.list_tables(database=self.schema)
-        return {header_key(name): name for name in names}
+    def _tables(self) -> dict[str, tuple[str | None, str]]:
+        """The schema and name of each table, as they are stored."""
+        if self.backend.name not in _LIST_TABLES:
+            return {
+                header_key(name): (self.schema, name)
+                for name in self.backend.list_tables(database=self.schema)
+            }
+        listed = self.backend.raw_sql(_LIST_TABLES[self.backend.name]).fetchall()
+        schemas = {schema for schema, _, _ in listed}
+        fitting = schemas & {self.schema} or {
+            one for one in schemas if one.lower() == str(self.schema).lower()
+        }
+        if self.schema and len(fitting) != 1:
+            raise InputError(
+                f"{self.name}: that is not the name of one schema with tables. Choose from "
+                f"{listing(sorted(schemas - {'pg_catalog', 'information_schema'}), 20)}."
+            )
+        return {
+            header_key(name): (schema, name)
+            for schema, name, is_default in listed
+            if (schema in fitting if self.schema else is_default)
+        }
 
     def has(self, table: str) -> bool:
         return header_key(table) in self._tables
 
-    def _table(self, name: str) -> Table:
-        return self.backend.table(name, database=self.schema)
+    def in_schema(self, schema: str) -> RecordStore:
+        return self.enter_context(DatabaseStore(self.backend, self.database, schema))
+
+    def _table(self, schema: str | None, name: str) -> Table:
+        return self.backend.table(name, database=schema)
 
     def open(
         self, table: str, required: Sequence[str], optional: Sequence[str] = (), others: bool = False
     ) -> RawTable:
-        stored_as = self._tables[header_key(table)]
-        rows, name = self._table(stored_as), f"table {stored_as}"
+        schema, stored_as = self._tables[header_key(table)]
+        rows, name = self._table(schema, stored_as), f"table {stored_as}"
         comparable = [header for header, kind in rows.schema().items() if not _is_opaque(kind)]
         return RawTable(name, rows.select(**locate(comparable, required, optional, others, name)))
 
@@ -107,7 +137,7 @@ class DatabaseStore(RecordStore):
         return kept
 
     def _checkpoint(self, rows: Table) -> Table:
-        """Unlike a cache, it cuts the lineage, which Spark would analyse again for every later query."""
+        """Keep rows on Spark and cut their lineage, which a cache would have every later query analyse again."""
         name = f"longcast_{uuid.uuid4().hex}"
         rows.limit(0).execute()  # sends Spark the lookup tables in it
         computed = self.backend.raw_sql(self.backend.compile(rows)).localCheckpoint()
@@ -126,12 +156,12 @@ class _SparkFolder(DatabaseStore):
     def __init__(self, backend: BaseBackend, name: str, folder: Path) -> None:
         super().__init__(backend, name, None)
         self._tables = {
-            header_key(path.name.removesuffix(".parquet")): str(path.resolve())
+            header_key(path.name.removesuffix(".parquet")): (None, str(path.resolve()))
             for path in folder.iterdir()
             if path.is_dir() or path.suffix == ".parquet"
         }
 
-    def _table(self, name: str) -> Table:
+    def _table(self, schema: str | None, name: str) -> Table:
         return self.backend.read_parquet(name)
 
 
@@ -139,7 +169,10 @@ class _SparkFolder(DatabaseStore):
 def connect(url: str, schema: str | None) -> Iterator[RecordStore]:
     address = _Address.parse(url)
     if address.scheme not in _ENGINES:
-        raise InputError(f"The records are neither a folder nor a URL that Longcast knows. Use {FORMS}.")
+        raise InputError(
+            f"The records are neither a folder nor a URL that Longcast knows. Use {FORMS}. Options follow a ?, "
+            "and are joined by &."
+        )
     in_url = address.options.pop("schema", None)
     engine_errors: list[type[Exception]] = []
     try:

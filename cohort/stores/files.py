@@ -1,11 +1,14 @@
 """Files and DataFrames as DuckDB views.
 
-DuckDB reads Parquet in place. Everything else passes through the one reader into a private temporary
-Parquet file, so that no table has to fit in memory.
+DuckDB reads Parquet in place. Everything else passes through the one reader into a temporary Parquet file, so that
+no table has to fit in memory. No copy of the records outlives the process, however it ends.
 """
 
 import glob
 import itertools
+import os
+import subprocess
+import sys
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -27,13 +30,31 @@ from longcast._core.tables.sources import PARQUET_SUFFIXES, parquet_parts
 
 # Past this, DuckDB works through the temporary folder.
 MEMORY_LIMIT = "2GB"
+ROWS_PER_GROUP = 1 << 17
+# Its input ends when we do, even if we are killed.
+_SWEEPER = """import shutil, signal, sys
+signal.signal(signal.SIGTERM, signal.SIG_IGN)
+sys.stdin.read()
+shutil.rmtree(sys.argv[1], ignore_errors=True)"""
+
+
+@contextmanager
+def _scratch_folder() -> Iterator[str]:
+    """Make a private folder, and a process that removes it should we be stopped."""
+    with tempfile.TemporaryDirectory(prefix="longcast-") as folder:
+        command = [sys.executable, "-I", "-S", "-c", _SWEEPER, folder]
+        with subprocess.Popen(command, stdin=subprocess.PIPE, start_new_session=True) as sweeper:
+            try:
+                yield folder
+            finally:
+                sweeper.kill()
 
 
 @contextmanager
 def file_store(tables: Path | Mapping[str, TableSource]) -> Iterator[RecordStore]:
     if isinstance(tables, Path) and tables.is_file():
         raise InputError(f"{tables} is a file. Name the folder that holds people, infections and diagnoses.")
-    with tempfile.TemporaryDirectory(prefix="longcast-") as scratch:
+    with _scratch_folder() as scratch:
         settings = {"temp_directory": scratch, "memory_limit": MEMORY_LIMIT}
         with duckdb.connect(config={**settings, "autoinstall_known_extensions": False}) as connection:
             connection.execute("SET enable_progress_bar = false")
@@ -41,6 +62,7 @@ def file_store(tables: Path | Mapping[str, TableSource]) -> Iterator[RecordStore
                 try:
                     yield store
                 except (
+                    OSError,
                     duckdb.IOException,
                     duckdb.InvalidInputException,
                     duckdb.OutOfMemoryException,
@@ -60,7 +82,7 @@ class _FileStore(RecordStore):
         self.connection = connection
         self.tables = tables
         self.scratch = scratch
-        self.thread = self.enter_context(ThreadPoolExecutor(1))
+        self.thread = self.enter_context(ThreadPoolExecutor(2))
         self.searches: dict[str, Future[np.ndarray]] = {}
 
     def _find(self, table: str) -> TableSource | None:
@@ -86,7 +108,7 @@ class _FileStore(RecordStore):
             parts, row = [self._stage(opened, columns, ragged if "person_id" in required else None)], ROW
             columns = {column: column for column in columns}
         cells = ", ".join(f"{_quoted(header)} AS {_quoted(column)}" for column, header in columns.items())
-        paths = ", ".join(_quoted(glob.escape(str(part.resolve())), "'") for part in parts)
+        paths = ", ".join(_quoted(glob.escape(str(part.absolute())), "'") for part in parts)
         self.connection.execute(
             f"CREATE VIEW {table} AS SELECT {cells}, {row} AS {ROW}, "
             f"hash({', '.join(map(_quoted, columns.values()))}) AS {FINGERPRINT} "
@@ -104,14 +126,25 @@ class _FileStore(RecordStore):
 
     def _stage(self, opened: TableReader, columns: Mapping[str, str], ragged: Rejects | None) -> Path:
         path = self.scratch / f"{opened.schema.name}.parquet"
+        if os.name == "posix":
+            # A file without a name goes with the process, even if the sweeper is killed too.
+            nameless = self.enter_context(tempfile.TemporaryFile(dir=self.scratch))  # noqa: SIM115
+            path = Path(f"/dev/fd/{nameless.fileno()}")
         raw = tuple(Column(column, "raw", aliases=(header,)) for column, header in columns.items())
         batches = map(_for_duckdb, opened.scan(Schema(opened.schema.name, raw), ragged))
         no_rows = pa.schema([*((column, pa.string()) for column in columns), (ROW, pa.int64())]).empty_table()
         first = next(batches, no_rows)
         encoding = {"use_dictionary": list(columns), "column_encoding": {ROW: "DELTA_BINARY_PACKED"}}
-        with pq.ParquetWriter(path, first.schema, write_statistics=False, **encoding) as writer:
-            for batch in itertools.chain([first], batches):
-                writer.write_table(batch, row_group_size=1 << 17)
+        with pq.ParquetWriter(
+            path, first.schema, compression="none", write_statistics=False, **encoding
+        ) as writer:
+            written = self.thread.submit(writer.write_table, first, ROWS_PER_GROUP)
+            try:
+                for batch in batches:  # each is read while the one before is written
+                    written.result()
+                    written = self.thread.submit(writer.write_table, batch, ROWS_PER_GROUP)
+            finally:
+                written.result()
         self.notes += opened.notes
         return path
 

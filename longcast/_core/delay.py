@@ -56,6 +56,29 @@ class Delay:
     intervals: Intervals = field(default_factory=dict)
     stratum_delays: Mapping[str, Mapping[str, StratumDelay]] = field(default_factory=dict)  # as `strata`
 
+    def __post_init__(self) -> None:
+        if broken := self._broken_rule():
+            raise InputError(f"The delay's {broken}.")
+
+    def _broken_rule(self) -> str | None:
+        shares = {"share": self.share} | {
+            f"strata.{factor}.{level}": share
+            for factor, levels in self.strata.items()
+            for level, share in levels.items()
+        }
+        for name, share in shares.items():
+            if not 0 <= share <= 1:
+                return f"'{name}' is {share:g}, and must lie between 0 and 1 (0.22 for 22%)"
+        for name, value in {"shape": self.shape, "scale": self.scale}.items():
+            if not 0 < value < np.inf:
+                return f"'{name}' is {value:g}, and must be above 0"
+        if not 0 <= self.earliest < self.latest <= MAX_MONTHS:
+            return f"'earliest' and 'latest' are months, in that order, from 0 to {MAX_MONTHS}"
+        with np.errstate(all="ignore"):
+            if not np.isfinite(self.cdf(np.array(self.latest))):
+                return "shape and scale (in months) put no diagnosis between 'earliest' and 'latest'"
+        return None
+
     def cdf(self, months: np.ndarray) -> np.ndarray:
         """Return the chance that a diagnosis has come by then, given that it comes within the window."""
 
@@ -108,26 +131,4 @@ def read_delay(path: str | os.PathLike[str]) -> Delay:
     if unknown := next((key for key in content if key not in known), None):
         raise InputError(f"{path}: a delay has no '{unknown}'.{suggestion(unknown, known)} {remedy}")
     delay: Delay = validated(Delay, content, str(path), remedy)
-    if broken := _broken_rule(delay):
-        raise InputError(f"{path}: {broken}. {remedy}")
     return delay
-
-
-def _broken_rule(delay: Delay) -> str | None:
-    shares = {"share": delay.share} | {
-        f"strata.{factor}.{level}": share
-        for factor, levels in delay.strata.items()
-        for level, share in levels.items()
-    }
-    for name, share in shares.items():
-        if not 0 <= share <= 1:
-            return f"'{name}' is {share:g}, and must lie between 0 and 1 (0.22 for 22%)"
-    for name, value in {"shape": delay.shape, "scale": delay.scale}.items():
-        if not 0 < value < np.inf:
-            return f"'{name}' is {value:g}, and must be above 0"
-    if not 0 <= delay.earliest < delay.latest <= MAX_MONTHS:
-        return f"'earliest' and 'latest' are months, in that order, from 0 to {MAX_MONTHS}"
-    with np.errstate(all="ignore"):
-        if not np.isfinite(delay.cdf(np.array(delay.latest))):
-            return "this shape and scale (in months) put no diagnosis between 'earliest' and 'latest'"
-    return None

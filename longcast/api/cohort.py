@@ -2,36 +2,40 @@
 
 from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import date
+from functools import partial
 from importlib import import_module
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 from ibis import BaseBackend  # noqa: F401 - the options name it without importing it
 
 from longcast._cohort.build import Cohort, build_cohort
-from longcast._cohort.codes import read_codes
-from longcast._core.calendar import period_name
+from longcast._cohort.code_lists import read_codes
+from longcast._core.calendar import PERIODS_PER_YEAR, period_name
 from longcast._core.caller import option
 from longcast._core.delay import Delay, write_delay
-from longcast._core.errors import InputError
+from longcast._core.errors import FitError, InputError
+from longcast._core.options import PeriodName
 from longcast._core.tables.dates import option_date
+from longcast._forecasting.inputs.surprise import find_surprises
 from longcast.api.result import Result
 from longcast.api.signature import takes
 from longcast.options.cohort import CohortOptions
-from longcast.options.common import PathLike
-from longcast.reports.cohort.report import cohort_report
+from longcast.reports.cohort.report import cohort_report, masked_counts
 from longcast.reports.page import Report, Section
 
-TEST_PERIODS = {"month": 6, "week": 26}
+SHARED = ("report.html", "masked_counts.csv")  # the other files are for their owner alone
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
 class CohortResult(Result):
     """Counts and a delay. Give it to `forecast` as the counts, and as `delay`."""
 
-    table_names = ("counts", "exclusions", "rejected")
+    table_names = ("counts", "masked_counts", "exclusions", "rejected")
 
     cohort: Cohort
     test_from: pd.Period
@@ -39,6 +43,11 @@ class CohortResult(Result):
     @property
     def counts(self) -> pd.DataFrame:
         return self.cohort.counts
+
+    @property
+    def masked_counts(self) -> pd.DataFrame:
+        """The main series with their rates per 100,000, and blanks for small counts, for sharing."""
+        return masked_counts(self.cohort, self.test_from)
 
     @property
     def delay(self) -> Delay | None:
@@ -61,6 +70,14 @@ class CohortResult(Result):
         rows = [(tally.file, row, tally.reason) for tally in self.cohort.tallies for row in tally.rows]
         return pd.DataFrame(sorted(rows), columns=["file", "row", "reason"])
 
+    def delays_as_of(self, days: Sequence[date]) -> list[Delay | None]:
+        """Fit the delay again from what was recorded by each day. None where there were too few cases."""
+        delays: dict[date, Delay] = {}
+        for day in set(days):
+            with suppress(FitError):
+                delays[day] = self.cohort.delay_as_of(day)
+        return [delays.get(day) for day in days]
+
     def make_report(self) -> Report:
         return cohort_report(self.cohort, self.test_from)
 
@@ -74,18 +91,13 @@ class CohortResult(Result):
             )
         return getattr(self, name) if name in ("counts", "delay") else super().as_input(name)
 
-    def write(self, out: PathLike) -> Path:
-        written = super().write(out)
-        if not self.delay:
-            # An earlier run's delay must not pass for this one's.
-            Path(out, "delay.json").unlink(missing_ok=True)
-        return written
-
     def write_files(self, folder: Path) -> None:
         super().write_files(folder)
-        (folder / "rejected.csv").chmod(0o600)
         if self.delay:
             write_delay(self.delay, folder / "delay.json")
+        for path in folder.iterdir():
+            if path.name not in SHARED:
+                path.chmod(0o600)
 
 
 @takes(CohortOptions)
@@ -98,9 +110,9 @@ def cohort(options: CohortOptions) -> CohortResult:
     records, codes = options.records, read_codes(options.codes)
     test_day = option_date(options.test_from, "test_from") if options.test_from else None
     with ThreadPoolExecutor(1) as thread:
-        # These take a second to import, which can pass while the engine works.
-        thread.map(import_module, ["scipy.optimize", *(["matplotlib.figure"] if options.out else [])])
-        built = build_cohort(records, codes, options)
+        # It takes a while to import, which can pass while the engine works.
+        thread.submit(import_module, "scipy.optimize")
+        built = build_cohort(records, codes, options, partial(_surprises, period=options.period))
     result = CohortResult(
         cohort=built,
         test_from=_first_test_period(built.periods, test_day),
@@ -112,9 +124,13 @@ def cohort(options: CohortOptions) -> CohortResult:
     return result
 
 
+def _surprises(rows: np.ndarray, period: PeriodName) -> np.ndarray:
+    return find_surprises(rows, period, tested=PERIODS_PER_YEAR[period]).unsound
+
+
 def _first_test_period(periods: pd.PeriodIndex, day: date | None) -> pd.Period:
     if day is None:
-        return periods[-1] + 1 - TEST_PERIODS[period_name(periods)]
+        return periods[-1] + 1 - PERIODS_PER_YEAR[period_name(periods)] // 2
     if not periods[0] < (first := pd.Period(day, periods.freq)) <= periods[-1]:
         raise InputError(
             f"{option('test_from')} is {day}, which leaves no training or no test period: the counts run from "

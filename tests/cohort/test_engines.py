@@ -3,7 +3,11 @@
 import os
 import secrets
 import shutil
+import signal
 import socket
+import subprocess
+import sys
+import time
 import traceback
 from urllib.parse import urlsplit
 
@@ -51,9 +55,12 @@ def assert_same(found, tables):
 
 def test_a_duckdb_file_counts_as_dataframes_do(omop_site, tmp_path):
     with duckdb.connect(tmp_path / "site.duckdb") as database:
+        database.execute("CREATE SCHEMA CDM; CREATE SCHEMA Vocab")
         for name, table in omop_site.items():
-            database.from_df(table).create(name.upper())
-    counts = longcast.cohort(tmp_path / "site.duckdb").counts
+            database.from_df(table).create(f"{'Vocab' if 'concept' in name else 'CDM'}.{name.upper()}")
+    with pytest.raises(InputError, match="Choose from CDM and Vocab"):
+        longcast.cohort(tmp_path / "site.duckdb", schema="omop")
+    counts = longcast.cohort(tmp_path / "site.duckdb", schema="cdm", vocabulary_schema="VOCAB").counts
     assert counts[["covid_cases", "long_covid", "first_u099"]].sum().tolist() == [5, 3, 1]
 
 
@@ -66,15 +73,16 @@ def postgres():
 
 @pytest.mark.parametrize("layout", ["records", "unlocated_records", "omop_site"])
 def test_postgresql_counts_as_duckdb_does(postgres, layout, request):
-    tables, schema = request.getfixturevalue(layout), f"longcast_{secrets.token_hex(4)}"
+    tables, schema = request.getfixturevalue(layout), f"Longcast_{secrets.token_hex(4)}"
     database = ibis.connect(postgres)
-    database.create_database(schema)
+    database.raw_sql(f'CREATE SCHEMA "{schema}"')
     try:
         for name, table in tables.items():
-            database.create_table(name, table, database=schema)
-        assert_same(longcast.cohort(postgres, schema=schema), tables)
+            database.create_table(f"all_{name}", table, database=schema)
+            database.raw_sql(f'CREATE MATERIALIZED VIEW "{schema}".{name} AS TABLE "{schema}".all_{name}')
+        assert_same(longcast.cohort(postgres, schema=schema.upper()), tables)
     finally:
-        database.drop_database(schema, cascade=True)
+        database.raw_sql(f'DROP SCHEMA "{schema}" CASCADE')
         database.disconnect()
 
 
@@ -113,6 +121,9 @@ SECRET_URLS = [
     "postgresql://me:ho@rse/hor?se#horse@{place}/db",
     "postgresql://me@{place}/db?sslmode=disable&password=ho@rse",
     "postgresql://{place}/db?password=horse",
+    *(f"postgresql://me@{{place}}/db{mark}password=horse" for mark in ("&", "/", " ", "#", ",", "%26")),
+    "postgresql://{place}&password=ho@rse",
+    "postgresql://{place}/db?password=ho&rse=1",
     "postgress://me:horse@{place}/db",
     "me:horse@{place}/db",
     "host={place} password=horse",
@@ -133,3 +144,29 @@ def test_no_error_or_log_line_holds_a_password(url):
 def test_a_folder_is_logged_as_it_is():
     assert without_password("exports/2022 records") == "exports/2022 records"
     assert without_password("postgresql://me:horse@db.example:5432/ehr") == "postgresql://db.example:5432/ehr"
+
+
+STOPPED = """
+import os, sys
+from longcast._cohort.stores import open_store
+with open_store(sys.argv[1]) as store:
+    store.open("people", ["person_id"])
+    (store.scratch / "spilled").write_text("as DuckDB does when memory is short")
+    print(*os.listdir(store.scratch), flush=True)
+    sys.stdin.read()
+"""
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs signals")
+def test_a_killed_run_leaves_no_copy_of_the_records(tmp_path):
+    (tmp_path / "people.csv").write_text("person_id\nP1\n")
+    (scratch := tmp_path / "scratch").mkdir()
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+    command, environment = [sys.executable, "-c", STOPPED, tmp_path], os.environ | {"TMPDIR": str(scratch)}
+    with subprocess.Popen(command, env=environment, start_new_session=True, **pipes) as run:
+        assert run.stdout.readline() == "spilled\n"
+        os.killpg(run.pid, signal.SIGKILL)
+    deadline = time.monotonic() + 20
+    while any(scratch.iterdir()) and time.monotonic() < deadline:
+        time.sleep(0.02)
+    assert not any(scratch.iterdir())

@@ -32,7 +32,7 @@ def test_a_gap_is_blank_and_does_not_bias_the_share(steady_records, whole, table
     pd.testing.assert_frame_equal(counts[expected.columns], expected)
     assert result.delay.share == pytest.approx(0.2, abs=0.006)
     assert any(f"The {table} break off" in banner for banner in result.report.banners)
-    assert not whole.notes
+    assert not whole.report.banners
 
 
 def test_the_look_back_begins_after_a_gap(steady_records):

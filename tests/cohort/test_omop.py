@@ -1,3 +1,6 @@
+import numpy as np
+import pandas as pd
+
 import longcast
 
 
@@ -35,3 +38,39 @@ def test_eunomia_has_three_infections_and_no_codes_to_find_cases_by(reference):
     assert result.counts[["pasc_encounters", "first_u099"]].isna().all(axis=None)
     assert "--codes" in result.problems[0]
     assert "could not be counted" in result.report.headline
+
+
+def test_a_status_or_a_result_decides_what_is_an_infection():
+    conditions = [(0, ""), (32893, "Final"), (32899, ""), (0, "Rule out"), (4188893, ""), (900, "")]
+    tests = [(706163, 4181412, ""), (706163, 0, "Reactive"), (37310282, 0, ""), (901, 0, "")]
+    tests += [(706163, 9190, ""), (706163, 0, "Not detected"), (902, 0, ""), (706163, 0, "1"), (903, 0, "")]
+    names = [
+        "Differential diagnosis",
+        *(f"SARS-CoV-2 {rest}" for rest in ("antigen positive", "RNA not detected", "IgG detected")),
+    ]
+    people = np.arange(1, len(conditions) + len(tests) + 1)
+    result = longcast.cohort(
+        {
+            "person": pd.DataFrame({"person_id": people, "site": people}),
+            "condition_occurrence": pd.DataFrame(
+                conditions, columns=["condition_status_concept_id", "condition_status_source_value"]
+            ).assign(
+                person_id=people[:6],
+                condition_occurrence_id=people[:6],
+                condition_concept_id=37311061,
+                condition_start_date="2021-03-01",
+            ),
+            "measurement": pd.DataFrame(
+                tests, columns=["measurement_concept_id", "value_as_concept_id", "value_source_value"]
+            ).assign(person_id=people[6:], measurement_id=people[6:], measurement_date="2021-03-01"),
+            "concept": pd.DataFrame({"concept_id": range(900, 904), "concept_name": names}).assign(
+                domain_id="Measurement", vocabulary_id="SNOMED", concept_code="1"
+            ),
+        },
+        location="site",
+        through="2021-03",
+    )
+    assert sorted(result.counts.query("covid_cases > 0")["location"].astype(int)) == [1, 2, 7, 8, 9, 10]
+    left_out = result.exclusions.set_index("reason")["rows"]
+    reasons = ["suspected", "negative result", "result neither positive nor negative"]
+    assert left_out[reasons].tolist() == [3, 2, 2]

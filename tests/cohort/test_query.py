@@ -1,6 +1,7 @@
 """The query against a plain loop over people."""
 
 from collections import Counter
+from dataclasses import replace
 from datetime import date, timedelta
 
 import pandas as pd
@@ -126,8 +127,9 @@ def test_the_query_agrees_with_a_plain_loop(edgy_records, seed, rule, period):
     built = longcast.cohort(shuffled, period=period, through=END, **vars(rule)).cohort
     counts, others = by_loop(records, rule, period)
 
-    found = built.counts.set_index(["location", "date"]).stack()
+    found = built.counts.set_index(["location", "date"]).drop(columns="from_records").stack()
     start = built.periods[0].start_time.date()
+    found = found.drop("population", level=2)
     assert {(place, day.date(), name): n for (place, day, name), n in found[found > 0].items()} == {
         key: n for key, n in counts.items() if key[1] >= start or "encounters" not in key[2]
     }
@@ -152,3 +154,51 @@ def test_days_28_and_364_count_and_days_27_and_365_do_not():
     cases = built.counts.groupby("location")["long_covid"].sum()
     assert cases.to_dict() == {"27": 0, "28": 1, "364": 1, "365": 0}
     assert built.delay is None and "No delay" in built.problems[0]
+
+
+def test_qualifiers_second_codes_and_exclusions():
+    stories = {
+        "twice": [(40, "F32", ""), (69, "F32", ""), (70, "F32.9", "")],
+        "too close": [(40, "F32", ""), (69, "F32", "")],
+        "two diagnoses": [(40, "F32", ""), (90, "F41", "")],
+        "ruled out": [(40, "F32", ""), (90, "F32", "refuted")],
+        "once suspected": [(-10, "F32", "suspected"), (40, "F32", ""), (100, "F32", "")],
+        "has a history": [(-10, "F32 Z", ""), (40, "F32", ""), (100, "F32", "")],
+        "excluded": [(-365, "G93.3", ""), (40, "F32 U09.9", ""), (100, "F32 U09.9", "")],
+        "long ago": [(-366, "G93.3", ""), (40, "F32", ""), (100, "F32", "")],
+        "coded": [(10, "U07.4", ""), (130, "U09", "")],
+        "not infected": [],
+    }
+    infected = pd.Timestamp("2021-01-01")
+    rows = [(name, infected + timedelta(day), *rest) for name, own in stories.items() for day, *rest in own]
+    records = {
+        "people": pd.DataFrame({"person_id": list(stories), "location": list(stories)}),
+        "infections": pd.DataFrame(
+            {"person_id": list(stories), "date": infected, "status": [*["Probable"] * 9, "Suspect"]}
+        ),
+        "diagnoses": pd.DataFrame(rows, columns=["person_id", "date", "code", "status"]),
+    }
+    codes = pd.DataFrame({"group": ["mind", "exclusions", "heart"], "code": ["F30-F48", "G93.3", "I49"]})
+    result = longcast.cohort(records, codes=codes, confirm_days=30, through=END)
+    months = {
+        column: result.counts.query(f"{column} > 0").set_index("location")["date"].dt.month.to_dict()
+        for column in ("long_covid", "first_u099")
+    }
+    assert months["long_covid"] == {"twice": 3, "once suspected": 4, "long ago": 4}
+    assert months["first_u099"] == {"coded": 5, "excluded": 4}  # its look-back runs from the code
+    assert list(vars(result.cohort.flow).values()) == [10, 9, 9, 5, 4, 3]
+    assert result.exclusions.groupby("table")["rows"].sum().tolist() == [len(rows), 10]
+    assert any("listed for heart." in banner for banner in result.report.banners)
+
+
+def test_the_population_is_those_enrolled_and_an_earlier_delay_is_that_of_earlier_records(edgy_records):
+    records, day = edgy_records(seed=2, people=400), date(2021, 12, 31)
+    records["people"] = people = records["people"].drop(columns="location")
+    result = longcast.cohort(records, through=END)
+    assert result.counts["population"].tolist() == [
+        sum(person.start_date <= last <= (person.end_date or END) for person in people.itertuples())
+        for last in result.cohort.periods.end_time.date
+    ]
+    earlier = longcast.cohort(records, through=day).delay
+    expected = [None, replace(earlier, strata={}, stratum_delays={})]
+    assert result.delays_as_of([date(2020, 3, 1), day]) == expected

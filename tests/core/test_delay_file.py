@@ -4,7 +4,7 @@ from datetime import date
 
 import pytest
 
-from longcast._core.delay import StratumDelay, published_delay, read_delay, write_delay
+from longcast._core.delay import Delay, StratumDelay, published_delay, read_delay, write_delay
 from longcast._core.errors import InputError
 
 BY_HAND = {"shape": 1.5, "scale": 3, "share": 0.1, "earliest": 0, "latest": 12}
@@ -46,3 +46,9 @@ def test_another_kind_of_file_is_refused(tmp_path, content):
     (tmp_path / "delay.json").write_bytes(content)
     with pytest.raises(InputError, match="longcast cohort"):
         read_delay(tmp_path / "delay.json")
+
+
+@pytest.mark.parametrize("change", [{"share": 22}, {"shape": -1}, {"earliest": 28, "latest": 364}])
+def test_an_impossible_delay_is_refused_in_python_too(change):
+    with pytest.raises(InputError, match=next(iter(change))):
+        Delay(**BY_HAND | change)

@@ -1,4 +1,5 @@
 import re
+from dataclasses import replace
 from datetime import date
 
 import numpy as np
@@ -6,11 +7,13 @@ import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from hypothesis.extra.numpy import array_shapes, arrays
 
 import longcast
+from longcast._cohort.build import Flow
 from longcast._core.delay import read_delay
 from longcast._core.errors import InputError
-from longcast._core.masking import MASKED, hidden_parts
+from longcast._core.masking import MASKED, hidden_cells, hidden_parts, is_from_records
 from longcast.reports.page import Table
 from longcast.simulation.population import simulate_population
 from longcast.simulation.records import simulate_records
@@ -67,7 +70,7 @@ def test_only_counts_from_simulated_records_say_so(records, clean):
 def test_records_without_locations_count_as_the_sum_over_locations(records, clean):
     counts = longcast.cohort(records | {"people": records["people"].drop(columns="location")}).counts
     summed = clean.counts.drop(columns="location").groupby("date", as_index=False).sum()
-    series = counts.columns.drop("simulated_data")
+    series = counts.columns.drop(["simulated_data", "from_records"])
     pd.testing.assert_frame_equal(counts[series], summed[series])
 
 
@@ -111,6 +114,49 @@ def test_the_report_shows_no_small_count_nor_its_complement(clean):
     assert [row[2] for row in tables["Risk by factor"].rows[-2:]] == [MASKED, MASKED]
 
 
+def test_only_the_masked_files_are_open_to_others(clean, tmp_path):
+    clean.write(tmp_path)
+    shared = {path.name for path in tmp_path.glob("[!.]*") if path.stat().st_mode & 0o077}
+    assert shared <= {"report.html", "masked_counts.csv"}
+    assert is_from_records(pd.read_csv(tmp_path / "counts.csv"))
+
+    masked = pd.read_csv(tmp_path / "masked_counts.csv", parse_dates=["date"], index_col=["date", "location"])
+    exact = clean.counts.set_index(["date", "location"])
+    for name in ("covid_cases", "long_covid", "first_u099"):
+        assert not masked[name].between(1, 10).any()
+        assert not (masked[name].isna().groupby("date").sum() == 1).any()
+        assert (masked[name] - exact[name]).dropna().eq(0).all()
+        rates = masked[f"{name}_per_100000"]
+        np.testing.assert_allclose(rates, 100_000 * masked[name] / masked["population"], atol=0.051)
+    assert masked["covid_cases"].count() > 20
+
+
+@pytest.mark.parametrize(
+    ("left", "rows"),
+    [
+        ((900, 500, 500, 200, 150), [["", "900"], ["400", "500"], ["300", "200"], ["50", "150"]]),
+        (
+            (900, 500, 497, 200, 150),
+            [["", "900"], ["400", "500"], [MASKED] * 2, ["297", MASKED], [MASKED, "150"]],
+        ),
+        ((153, 153, 153, 153, 150), [["", MASKED], [MASKED, "150"]]),
+    ],
+)
+def test_the_flow_from_people_to_cases_gives_no_small_step_back(clean, left, rows):
+    counts = clean.counts.assign(long_covid=[150, *[0] * (len(clean.counts) - 1)])
+    flow = Flow(**dict(zip(vars(clean.cohort.flow), [*left, 150], strict=True)))
+    report = replace(clean, cohort=replace(clean.cohort, counts=counts, flow=flow)).report
+    table = next(block for section, block in report.blocks() if section.title == "From people to cases")
+    assert [row[1:] for row in table.rows] == [*rows, ["", "150"]]
+
+
+@given(arrays(int, array_shapes(min_dims=2, max_dims=2, min_side=2), elements=st.integers(0, 40)))
+def test_no_row_or_column_has_a_lone_masked_cell(table):
+    hidden = hidden_cells(table)
+    assert hidden[(table > 0) & (table <= 10)].all()
+    assert 1 not in hidden.sum(axis=0) and 1 not in hidden.sum(axis=1)
+
+
 @given(st.lists(st.integers(0, 14) | st.integers(0, 500), min_size=2, max_size=5))
 def test_a_total_never_gives_back_a_masked_part(parts):
     hidden = hidden_parts(parts)
@@ -129,10 +175,10 @@ def test_diagnoses_that_begin_late_leave_blanks_and_a_sound_share(records, clean
     assert result.delay.share > 0.9 * clean.delay.share
 
 
-def test_too_few_cases_exit_as_incomplete_and_leave_no_stale_delay(records, cli, tmp_path):
+def test_too_few_cases_exit_as_incomplete_and_leave_no_stale_delay(records, clean, cli, tmp_path):
     for name, table in records.items():
         table.to_parquet(tmp_path / f"{name}.parquet")
-    (tmp_path / "delay.json").write_text("{}")
+    clean.write(tmp_path)
     finished = cli("cohort", tmp_path, "--out", tmp_path, "--through", "2020-04", "--period", "week")
     assert finished.status == 3 and "No delay was fitted" in finished.err
     assert not (tmp_path / "delay.json").exists()
@@ -202,7 +248,7 @@ def test_codes_that_cannot_be_read_leave_every_diagnosed_series_blank(records):
 
 
 def test_only_positive_results_are_infections(records, clean):
-    positives = records["infections"].assign(result="Detected")
+    positives = records["infections"].assign(result=["Detected", "Present", "POSITIVE (A)"] * 500)
     negatives = positives.assign(result="NEGATIVE", date=pd.Timestamp("2020-01-15"))
     tests = pd.concat([positives, negatives, negatives[:31].assign(result="pending")])
     result = longcast.cohort(records | {"infections": tests[:-30]}, by="Unit")

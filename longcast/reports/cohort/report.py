@@ -8,17 +8,22 @@ import numpy as np
 import pandas as pd
 
 from longcast._cohort.build import Cohort
-from longcast._cohort.definition import PASC_CASES, SHORT_INFECTIONS, UNLINKED
+from longcast._cohort.definition import PASC_CASES, POPULATION, SHORT_INFECTIONS, UNLINKED
+from longcast._cohort.delay_fit import FollowUp
 from longcast._cohort.row_accounting import USED
-from longcast._core.calendar import period_label, period_name, span_label, table_dates
+from longcast._core.calendar import PERIODS_PER_YEAR, period_label, period_name, span_label
 from longcast._core.caller import option
+from longcast._core.counts import ALL
 from longcast._core.delay import Delay, published_delay
 from longcast._core.errors import listing
-from longcast._core.masking import MASKED, SMALL, for_chart, hidden_parts, is_small, shown
-from longcast.reports.cohort.charts import delay_chart, series_chart
+from longcast._core.masking import MASKED, SMALL, hidden_cells, hidden_parts, is_small, shown
+from longcast.reports.charts import BLUE, GREY, ORANGE
 from longcast.reports.formatting import SIMULATED, UNKNOWN, capitalised, counted, fixed, percent, whole
 from longcast.reports.page import Block, Bullets, Fact, Facts, Folded, Report, Section, Table
+from longcast.reports.plots import Line, Plot
 
+MAX_BARS, CASES_PER_BAR = 24, 60
+RATED = ("covid_cases", "long_covid", PASC_CASES)
 LABELS = {
     "age_group": "Age at infection",
     "race_ethnicity": "Race and ethnicity",
@@ -62,18 +67,43 @@ class _Totals:
     def delay(self) -> Delay | None:
         return self.cohort.delay if self.cohort.follow_up.cases > SMALL else None
 
-    def drawn(self, column: str) -> np.ndarray:
-        rounded = for_chart(*(part[column] for part in self.stretches.values()))
-        return np.where(self.is_known(column), rounded, np.nan)
+    def hidden(self, column: str) -> np.ndarray:
+        """Return which periods' totals to hide, of stretches whose own totals are shown."""
+        masks = [hidden_parts(part[column]) for part in self.stretches.values()]
+        return np.concatenate(masks) | ~self.is_known(column)
+
+    def drawn(self, column: str) -> pd.Series:
+        return (5 * (self.by_period[column] / 5).round()).mask(self.hidden(column))
 
     def is_known(self, column: str) -> np.ndarray:
-        """By period. A sum that lacks a location would look like a fall."""
+        """Return which periods every location has. A sum that lacks a location would look like a fall."""
         counts = self.cohort.counts
         return counts[column].notna().groupby(counts["date"]).all().to_numpy()
 
     def below(self, prefix: str) -> pd.Series:
         parts = self.overall[self.overall.index.str.startswith(f"{prefix}.")]
         return parts.rename(lambda name: name.removeprefix(f"{prefix}."))
+
+
+def masked_counts(cohort: Cohort, test_from: pd.Period) -> pd.DataFrame:
+    """Return the main series and their rates, in which no row or total gives back a small count."""
+    totals, counts = _Totals(cohort, test_from), cohort.counts
+    places = [ALL, *counts["location"].unique()] if "location" in counts else [ALL]
+    index = pd.MultiIndex.from_product([counts["date"].unique(), places], names=["date", "location"])
+    shared = pd.DataFrame(index=index)
+    for name in (POPULATION, *RATED):
+        parts = counts[name].to_numpy(float).reshape(len(cohort.periods), -1)
+        hidden = totals.hidden(name)[:, None] | hidden_cells(parts)
+        columns = [
+            np.where(totals.hidden(name), np.nan, parts.sum(axis=1)),
+            *np.where(hidden, np.nan, parts).T,
+        ]
+        shared[name] = pd.array(np.column_stack(columns[: len(places)]).ravel(), "Int64")
+    for name in RATED:
+        shared[f"{name}_per_100000"] = (100_000 * shared[name] / shared[POPULATION].replace(0, pd.NA)).round(
+            1
+        )
+    return shared.reset_index()
 
 
 def cohort_report(cohort: Cohort, test_from: pd.Period) -> Report:
@@ -88,12 +118,13 @@ def cohort_report(cohort: Cohort, test_from: pd.Period) -> Report:
         banners=[*[SIMULATED] * cohort.simulated, *cohort.notices.banners],
         sections=[
             Section("", [Facts(list(_facts(totals)))]),
+            Section("From people to cases", [_flow(totals)]),
             Section("Infections and cases", list(_series(totals))),
             Section("How many would have been diagnosed anyway", [_background(totals)]),
             Section("Who was infected", [_characteristics(totals)]),
             Section("Risk by factor", list(_risks(totals))),
             Section("From infection to diagnosis", list(_delay(totals))),
-            Section("Who was left out, and why", list(_exclusions(totals))),
+            Section("Rows that were left out", list(_exclusions(totals))),
             Section("How cases were counted", [_method(cohort)]),
         ],
     )
@@ -129,8 +160,47 @@ def _facts(totals: _Totals) -> Iterator[Fact]:
         yield Fact(f"{fixed(median, 1)} months", "is the median wait from infection to diagnosis")
     if (rate := _background_rate(totals.cohort)) is not None and totals.delay:
         yield Fact(percent(rate, 1), "met the same rule in the year before infection")
+    year = totals.by_period[totals.is_known("long_covid")].iloc[
+        -PERIODS_PER_YEAR[period_name(totals.cohort.periods)] :
+    ]
+    if min(year["long_covid"].sum(), year[POPULATION].mean()) > SMALL:
+        # Two figures, so that the rate gives no exact count back.
+        rate = float(f"{100_000 * year['long_covid'].sum() / year[POPULATION].mean():.2g}")
+        yield Fact(
+            whole(rate), f"new cases per 100,000 people enrolled, {span_label(year.index[0], year.index[-1])}"
+        )
     if not np.isnan(coded := totals.overall[PASC_CASES]):
         yield Fact(shown(coded), "people had a first U09.9 code, the second definition")
+
+
+def _flow(totals: _Totals) -> Table:
+    flow, definition = totals.cohort.flow, totals.cohort.rule.definition
+    repeated = f", repeated {definition.confirm_days} days later or more" * bool(definition.confirm_days)
+    left = {
+        "People in the records": flow.recorded,
+        "No recorded infection": flow.infected,
+        "No infection while enrolled and in a complete period": flow.enrolled,
+        f"No listed diagnosis {definition.first_day} to {definition.last_day} days later{repeated}": flow.diagnosed,
+        f"Had that diagnosis in the {definition.lookback_days} days before infection": flow.new,
+        "Had a diagnosis on the exclusion list": flow.cases,
+        "Diagnosed in a period whose counts are blank": int(np.nan_to_num(totals.overall["long_covid"])),
+    }
+    remaining = np.array(list(left.values()))
+    lost = -np.diff(remaining, prepend=flow.recorded)
+    hidden = np.append(False, hidden_parts(np.where(lost, lost, np.nan)[1:]))
+    # Between two masked steps, the people left would give both back. A lone one needs the first total masked.
+    is_given = ~(np.logical_or.accumulate(hidden) & (hidden.sum() > np.cumsum(hidden)))
+    is_given[: np.argmax(hidden)] &= hidden.sum() != 1 and lost[hidden].sum() > SMALL
+    rows = [
+        [step, MASKED if masked else whole(out) if out else "", shown(after) if given else MASKED]
+        for i, (step, out, after, masked, given) in enumerate(
+            zip(left, lost, remaining, hidden, is_given, strict=True)
+        )
+        if out or not i
+    ]
+    rows.append(["New Long COVID cases", "", shown(remaining[-1])])
+    caption = "Each person is counted once, at the first step that leaves them out."
+    return Table(["Step", "Left out", "People"], rows, caption, strong=[0, len(rows) - 1])
 
 
 def _cells(counts: pd.Series) -> list[str]:
@@ -142,10 +212,16 @@ def _cells(counts: pd.Series) -> list[str]:
 
 
 def _series(totals: _Totals) -> Iterator[Block]:
-    periods = totals.cohort.periods
-    lines = {"Infections": "covid_cases", "Broad definition": "long_covid", "First U09.9": PASC_CASES}
-    drawn = {label: totals.drawn(column) for label, column in lines.items()}
-    yield series_chart(table_dates(periods), drawn, period_name(periods))
+    caption = (
+        f"Each {period_name(totals.cohort.periods)}, rounded to the nearest 5. A gap is a masked or unknown "
+        "count."
+    )
+    yield Plot(caption, [Line("Infections", totals.drawn("covid_cases"), GREY)], "Infections", height=160)
+    cases = [
+        Line("Broad definition", totals.drawn("long_covid"), BLUE),
+        Line("First U09.9", totals.drawn(PASC_CASES), ORANGE),
+    ]
+    yield Plot(caption, cases, "New Long COVID cases")
     if totals.overall["long_covid"] > 0:
         groups = totals.below("long_covid")
         rows = list(zip(map(_label, groups.index), _cells(groups), strict=True))
@@ -252,11 +328,37 @@ def _risks(totals: _Totals) -> Iterator[Block]:
     )
 
 
+def _delay_plot(follow_up: FollowUp, delay: Delay) -> Plot:
+    weeks = pd.Index((follow_up.first_day + np.arange(len(follow_up.diagnosed))) // 7)
+    bars = np.arange(len(weeks)) // (
+        7 * -(-weeks.nunique() // np.clip(follow_up.cases // CASES_PER_BAR, 4, MAX_BARS))
+    )
+    hidden = hidden_parts(np.bincount(bars, follow_up.diagnosed))[bars]
+    observed = (
+        pd.Series(np.diff(follow_up.observed(), prepend=0), weeks)
+        .groupby(bars)
+        .transform("mean")
+        .mask(hidden)
+    )
+    fitted = pd.Series(delay.share * np.diff(follow_up.cdf(delay.shape, delay.scale)), weeks)
+    return Plot(
+        "The share of infections diagnosed each week. The observed share is Kaplan and Meier's, which allows for "
+        "unfinished follow-up. A gap is a masked count.",
+        [
+            Line("Observed", 7 * observed[~weeks.duplicated()], GREY, "bars"),
+            Line("Weibull fit", 7 * fitted.groupby(level=0).mean(), BLUE),
+        ],
+        number=lambda share: percent(share, 2),
+        is_share=True,
+        axis_name="Weeks since infection",
+    )
+
+
 def _delay(totals: _Totals) -> Iterator[Block]:
     if not (delay := totals.delay):
         yield "There are too few cases to show a delay."
         return
-    yield delay_chart(totals.cohort.follow_up, delay)
+    yield _delay_plot(totals.cohort.follow_up, delay)
     rows = [
         [
             label,
@@ -282,8 +384,6 @@ def _exclusions(totals: _Totals) -> Iterator[Block]:
     short = totals.overall[SHORT_INFECTIONS]
     is_masked = hidden_parts([short, totals.overall["covid_cases"] - short]).any()
     items = [
-        f"People who are not cases because their diagnosis was already there in the {days} days before "
-        f"infection: {shown(cohort.already_diagnosed)}.",
         f"Infections with less than {days} days of records before them: {MASKED if is_masked else whole(short)}. "
         "They are counted, and flagged in counts.csv, since an old diagnosis may look new in them.",
     ]
@@ -300,6 +400,12 @@ def _method(cohort: Cohort) -> Bullets:
             f"A case has a listed diagnosis {definition.first_day} to {definition.last_day} days after an "
             f"infection, and no code with the same first {definition.category_length} characters in the "
             f"{definition.lookback_days} days before that infection. A person is a case once.",
+            *[
+                f"It takes two codes, {definition.confirm_days} days apart or more, and the case is dated by "
+                "the second."
+            ]
+            * bool(definition.confirm_days),
+            "A diagnosis that is ruled out or suspected is ignored. A history of one counts in the look-back only.",
             f"Positive results up to {definition.episode_days} days apart are one infection.",
             f"The diagnostic groups are {groups}. "
             + (
