@@ -6,7 +6,6 @@ from ._core.errors import InputError as InputError
 from ._forecasting.history import History as History
 from ._forecasting.model import Model as Model
 from ._forecasting.model import Sample as Sample
-from ._forecasting.models.ensemble import Ensemble as Ensemble
 from .api.backtest import BacktestResult as BacktestResult
 from .api.backtest import backtest as backtest
 from .api.cohort import CohortResult as CohortResult
@@ -14,6 +13,7 @@ from .api.cohort import cohort as cohort
 from .api.compare import CompareResult as CompareResult
 from .api.compare import compare as compare
 from .api.demo import demo as demo
+from .api.explanation import ModelExplanation as ModelExplanation
 from .api.forecast import forecast as forecast
 from .api.forecast_result import ForecastResult as ForecastResult
 from .api.result import Result as Result
@@ -44,5 +44,6 @@ from .api.triage_rank import TriageRanking as TriageRanking
 from .api.triage_rank import triage_rank as triage_rank
 from .api.wearables import WearableTables as WearableTables
 from .api.wearables import wearables as wearables
+from .models import Ensemble as Ensemble
 
 __version__: str

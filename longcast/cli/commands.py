@@ -93,6 +93,6 @@ def _run(function: str, kind: type[Options], given: dict[str, Any]) -> None:
 
 
 def _run_file_names_out(given: dict[str, Any]) -> bool:
-    from longcast.options.run_file import read_run_file
+    from longcast.options.run_file import run_file_sets
 
-    return "config" in given and "out" in read_run_file(given["config"])
+    return "config" in given and run_file_sets(given["config"], "out")

@@ -4,7 +4,7 @@ import io
 import os
 import re
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -13,6 +13,7 @@ from longcast._core.errors import InputError
 from longcast._core.tables.text import encoding_of
 from longcast.options.common import OptionSpec, PathLike, specs
 from longcast.options.evaluation import BacktestOptions, CompareOptions
+from longcast.options.recorded import recorded_options
 from longcast.options.scheduled import STEP_PATHS, STEPS, ScheduleOptions
 from longcast.options.validation import check_keys, checked, checked_values
 
@@ -32,7 +33,7 @@ def options_from(kind: type[Chosen], given: Mapping[str, Any]) -> tuple[Chosen, 
     """Check a caller's options, filled in from their run file `config`. Also return the keys that it set."""
     known = specs(kind)
     given = {name: value for name, value in given.items() if value is not None or name not in known}
-    stored = read_run_file(given["config"]) if "config" in given.keys() & known else {}
+    stored = read_run_file(given["config"], given) if "config" in given.keys() & known else {}
     stored = {key: value for key, value in stored.items() if key in known and key not in given}
     with set_in_run_file(stored):
         return checked(kind, checked_values(kind, stored, str(given.get("config"))) | given), set(stored)
@@ -49,9 +50,14 @@ def _text_of(run_file: Path) -> str:
     return text
 
 
-def read_run_file(path: PathLike) -> dict[str, Any]:
-    """Read a run file's keys, with paths made relative to the file. One file may serve several commands."""
+def read_run_file(path: PathLike, given: Collection[str] = ()) -> dict[str, Any]:
+    """Read a run file's keys, with paths made relative to the file. One file may serve several commands.
+
+    An earlier result's run.json serves too, for all but the options that are `given` anew.
+    """
     path = Path(path)
+    if _is_record(path):
+        return recorded_options(path, given)
     try:
         content = tomllib.loads(_text_of(path))
     except OSError as error:
@@ -76,6 +82,15 @@ def read_run_file(path: PathLike) -> dict[str, Any]:
         elif key in STEPS:
             content[key] = _step_table(path, key, value)
     return content
+
+
+def _is_record(path: PathLike) -> bool:
+    return Path(path).suffix == ".json"
+
+
+def run_file_sets(path: PathLike, *keys: str) -> bool:
+    """Say whether a run file has any of these keys. A run.json names neither `out` nor a step."""
+    return not _is_record(path) and not read_run_file(path).keys().isdisjoint(keys)
 
 
 def _located(run_file: Path, key: str, value: object) -> Path:

@@ -19,7 +19,8 @@ import pyarrow.csv
 from longcast._core.caller import option
 from longcast._core.errors import InputError, listing
 from longcast.options.common import PathLike
-from longcast.output.manifest import MANIFEST, Written, is_unedited, read_manifest, sha256_of, write_manifest
+from longcast.options.recorded import file_hash
+from longcast.output.manifest import MANIFEST, Written, is_unedited, read_manifest, write_manifest
 
 UNFINISHED = ".unfinished-"
 ABANDONED_SECONDS = 86_400  # an unfinished folder this old was left by a kill
@@ -84,7 +85,7 @@ def seal(folder: Path, writer: str | None = None, private: bool = False) -> dict
             path.chmod(0o600)
         with path.open("rb+") as file:
             os.fsync(file.fileno())
-    return {path.relative_to(folder).as_posix(): Written([sha256_of(path)], writer) for path in paths}
+    return {path.relative_to(folder).as_posix(): Written([file_hash(path)], writer) for path in paths}
 
 
 def _publish(

@@ -1,11 +1,11 @@
 """Which files in a folder Longcast wrote, and nobody has edited since."""
 
-import hashlib
 import json
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
+from longcast.options.recorded import file_hash
 from longcast.output.first_release import first_release_files
 
 MANIFEST = ".longcast-files.json"
@@ -17,11 +17,6 @@ class Written:
     writer: str | None  # the kind of result, whose next writing clears away the files that it no longer has
 
 
-def sha256_of(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
-
-
 def read_manifest(folder: Path) -> dict[str, Written]:
     """Return what Longcast wrote in a folder, by relative path. A damaged manifest claims nothing."""
     try:
@@ -30,7 +25,7 @@ def read_manifest(folder: Path) -> dict[str, Written]:
     except FileNotFoundError:
         found = first_release_files(folder)
         return {
-            name: Written([sha256_of(folder / name)], writer) for name, writer in found if _is_inside(name)
+            name: Written([file_hash(folder / name)], writer) for name, writer in found if _is_inside(name)
         }
     except (ValueError, TypeError, AttributeError):
         return {}
@@ -46,7 +41,7 @@ def write_manifest(folder: Path, written: Mapping[str, Written], private: bool =
 
 def is_unedited(folder: Path, name: str, written: Mapping[str, Written]) -> bool:
     path = folder / name
-    return name in written and path.is_file() and sha256_of(path) in written[name].sha256
+    return name in written and path.is_file() and file_hash(path) in written[name].sha256
 
 
 def _is_inside(name: str) -> bool:

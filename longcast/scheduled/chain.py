@@ -11,6 +11,7 @@ import warnings
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field, fields, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -24,7 +25,7 @@ from longcast._core.tables import find_table
 from longcast.options.common import specs
 from longcast.options.forecast import ForecastOptions
 from longcast.options.modelling import ModellingOptions
-from longcast.options.run_file import options_from, read_run_file
+from longcast.options.run_file import options_from, run_file_sets
 from longcast.options.scheduled import STEPS, ScheduleOptions
 from longcast.output.folder import write_json
 from longcast.output.run_record import versions
@@ -121,6 +122,7 @@ class Chain:
     announce: Announce = lambda step: None
     force: bool = False
     strict: bool = False  # whether a broken study stops the forecast
+    results: dict[str, Any] = field(default_factory=dict)  # what each step's function returned
 
     def prepare(self) -> Prepared:
         prepared, broken = Prepared(), set()
@@ -172,7 +174,7 @@ class Chain:
             shutil.rmtree(left_by_a_kill)
         try:
             with set_in_run_file(specs(STEPS[step])):
-                made = steps.WORK[step](self.functions(step), self.settings, options, folder)
+                made = steps.WORK[step](partial(self._call, step), self.settings, options, folder)
         except InputError as error:
             if self.strict or step == "cohort" or isinstance(error, MissingExtraError):
                 raise
@@ -184,6 +186,10 @@ class Chain:
             {"key": self._key(step), "sizes": _sizes(folder), "made": asdict(made)}, folder / STEP_FILE
         )
         return made
+
+    def _call(self, step: str, *arguments: object, **options: object) -> Any:
+        self.results[step] = self.functions(step)(*arguments, **options)
+        return self.results[step]
 
     def _collect(self, step: str, made: StepResult, prepared: Prepared) -> None:
         folder = self.folder / step
@@ -213,7 +219,7 @@ def _overridden(chain: ScheduleOptions, settings: ModellingOptions) -> ScheduleO
 
 def with_earlier_steps(options: Chosen, functions: steps.Functions) -> Chosen:
     """Run the steps of the run file `config`, if it has any, in memory, and add what they give."""
-    if not options.config or not read_run_file(options.config).keys() & {"records", *STEPS}:
+    if not options.config or not run_file_sets(options.config, "records", *STEPS):
         return options
     chain, place = options_from(ScheduleOptions, {"config": options.config})[0], str(options.config)
     if options.counts and "counts" not in current_caller().run_file_keys:
@@ -223,7 +229,8 @@ def with_earlier_steps(options: Chosen, functions: steps.Functions) -> Chosen:
     check_chain(chain, place)
     with tempfile.TemporaryDirectory(prefix="longcast-") as scratch:
         folder = Path(scratch)
-        prepared = Chain(chain, place, folder, Inputs([], folder), functions, strict=True).prepare()
+        worker = Chain(chain, place, folder, Inputs([], folder), functions, strict=True)
+        prepared = worker.prepare()
         loaded = {
             key: pd.read_parquet(value) if key in FILLS.values() else value
             for key, value in prepared.settings.items()
@@ -231,6 +238,8 @@ def with_earlier_steps(options: Chosen, functions: steps.Functions) -> Chosen:
         # A delay fitted on all the records would let a backtest see the future.
         if (delay := loaded.pop("delay", None)) and isinstance(options, ForecastOptions):
             loaded["delay"] = read_delay(delay)
+        if getattr(options, "refit_delay", None) is True and "cohort" in worker.results:
+            loaded["refit_delay"] = worker.results["cohort"].as_input("refit_delay")
         counts = (*map(pd.read_parquet, prepared.counts), *as_tuple(options.counts))
     for text in (*prepared.problems, *prepared.banners):
         warnings.warn(text, stacklevel=1)

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from longcast._core.errors import InputError
-from longcast.output.run_record import file_hash, files_under
+from longcast.options.recorded import file_hash, files_under
 
 
 class Inputs:

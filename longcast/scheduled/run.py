@@ -15,8 +15,8 @@ from longcast._core.notices import Level, Notices
 from longcast._forecasting.issued import Issued
 from longcast.hubverse.submit.files import Submission
 from longcast.options.forecast import ForecastOptions
+from longcast.options.recorded import files_under
 from longcast.output.folder import write_csv, write_json
-from longcast.output.run_record import files_under
 from longcast.pipeline.run import ForecastRun
 from longcast.planning.plan import Plan
 from longcast.reports.forecast.changes import change_in_brief, changes_section, no_comparison

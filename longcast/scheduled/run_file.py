@@ -43,6 +43,11 @@ class RunFile:
         if not Path(run_file).exists():
             raise InputError(f"{run_file} does not exist. Check the path, or write one with `longcast init`.")
         path, place = Path(run_file).parent.resolve() / Path(run_file).name, str(run_file)
+        if path.suffix == ".json":
+            raise InputError(
+                f"{place} records an earlier result, and can't be scheduled. Write a run file with `longcast "
+                "init`."
+            )
         given = {name: getattr(options, name) for name in ("out", "as_of", "compare_with")}
         settings, keys = options_from(ScheduleOptions, given | {"config": path})
         if not (settings.counts or settings.records):

@@ -14,9 +14,9 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from longcast._core.errors import InputError
+from longcast.options.recorded import files_under
 from longcast.output.folder import check_writable, seal
 from longcast.output.manifest import MANIFEST, is_unedited, read_manifest, write_manifest
-from longcast.output.run_record import files_under
 from longcast.scheduled.stored import RUN_NAME, UNMASKED, StoredRun
 
 LATEST = "latest"

@@ -14,8 +14,8 @@ from longcast._core.errors import InputError
 from longcast._forecasting.evaluation.quantiles import LEVEL
 from longcast.hubverse.submit.config import ADMIN, TASKS
 from longcast.hubverse.submit.new import METADATA_SCHEMA, TARGET_DATA
+from longcast.options.recorded import file_hash
 from longcast.output.folder import output_folder, write_csv, write_json
-from longcast.output.manifest import sha256_of
 
 FORMATS = ("csv", "parquet", "arrow")
 OWN_TEAM = "longcast"
@@ -63,7 +63,7 @@ class Submission:
     def _is_as_written(self, name: Path) -> bool | None:
         """Say whether a file is as Longcast wrote it; None if no hash of it was noted."""
         noted = self.hub / _hash_name(name)
-        return sha256_of(self.hub / name) == noted.read_text() if noted.exists() else None
+        return file_hash(self.hub / name) == noted.read_text() if noted.exists() else None
 
     def may_write(self, replace: bool) -> bool:
         """Say whether the round's earlier file may go. Under a name that is not Longcast's, it may be another's."""
@@ -95,7 +95,7 @@ class Submission:
                 noted.append(TARGET_DATA)
             for name in noted:
                 (folder / _hash_name(name)).parent.mkdir(exist_ok=True)
-                (folder / _hash_name(name)).write_text(sha256_of(folder / name))
+                (folder / _hash_name(name)).write_text(file_hash(folder / name))
         # The round in two formats would be read twice.
         for path in set(self._earlier()) - {self.path}:
             path.unlink()
