@@ -2,7 +2,6 @@
 
 from pathlib import Path
 
-from longcast._core.errors import InputError, listing
 from longcast.pipeline.choose_models import models_from
 from longcast.pipeline.load import cut_at_as_of, read_task
 from longcast.planning.inputs import read_planning_inputs
@@ -39,12 +38,8 @@ def check(job: RunFile) -> tuple[list[str], list[str]]:
 
 
 def _open_records(records: str | Path, schema: str | None) -> None:
-    from longcast._cohort.records import TABLES
+    from longcast._cohort.build import is_omop
     from longcast._cohort.stores import open_store
 
     with open_store(records, schema) as store:
-        missing = [table for table in TABLES if not store.has(table)]
-        if missing and not (store.has("person") and store.has("condition_occurrence")):
-            raise InputError(
-                f"{store.name} has no table named {listing(missing)}, nor OMOP's. Check `records`."
-            )
+        is_omop(store)  # raises if it holds neither kind of tables

@@ -32,7 +32,10 @@ from longcast.scheduled.store import RunFolders, sound_run
 from longcast.scheduled.stored import FORMAT_VERSION, ROWS, Schedule, StoredRun
 
 # The cohort's files that may be published, and those with small counts.
-COHORT_FILES, UNMASKED_COHORT_FILES = ("report.html", "delay.json"), ("counts.csv", "exclusions.csv")
+COHORT_FILES, UNMASKED_COHORT_FILES = (
+    ("report.html", "masked_counts.csv"),
+    ("counts.csv", "delay.json", "exclusions.csv"),
+)
 
 
 class MadeForecast(Protocol):

@@ -11,6 +11,7 @@ import pandas as pd
 from longcast._core import calendar
 from longcast._core.caller import set_in_run_file
 from longcast._core.errors import InputError
+from longcast._core.notices import Level
 from longcast._core.tables import find_table
 from longcast._core.tables.dates import option_date
 from longcast.options.common import specs
@@ -79,7 +80,11 @@ def cohort(
         # A replay's delay must not rest on later records.
         result = function(settings.records, out=folder, **options | {"through": through})
     _keep(result.counts, folder / "counts.parquet")
-    return StepResult(result.notes, result.notices.banners, simulated=result.simulated)
+    notices = result.notices
+    # A forecast can do without the delay, whose absence is the cohort's problem.
+    return StepResult(
+        result.notes, notices.texts(Level.PROBLEM, Level.BANNER), notices.texts(Level.FEED), result.simulated
+    )
 
 
 def wearables(

@@ -94,9 +94,10 @@ def test_the_ready_chain_from_records_and_wearers(site, world):
     assert site.run("2023-01-05").problems == []
     private = site.runs / "person-level"
     risk = pd.read_csv(private / "risk_predict" / "risk.csv", dtype={"person_id": str})
+    unmasked = site.runs / "unmasked" / site.latest.name / "cohort"
     apart = longcast.forecast(
-        site.runs / "unmasked" / site.latest.name / "cohort" / "counts.csv",
-        delay=site.latest / "cohort" / "delay.json",
+        unmasked / "counts.csv",
+        delay=unmasked / "delay.json",
         risk=risk,
         as_of="2023-01-05",
     )
@@ -170,10 +171,12 @@ def test_a_database_is_asked_each_time_and_its_password_is_kept_nowhere(site, wo
     ids=lambda path: path.stem,
 )
 def test_each_ready_run_file_for_counts_runs(site, config):
-    site.deliver("2022-12")
+    site.deliver(
+        site.through("2022-12").eval("admissions = covid_cases // 20").eval("wastewater = covid_cases / 77")
+    )
     weeks = pd.DataFrame({"date": pd.date_range(end="2022-12-31", periods=80, freq="W-SAT")})
     write_csv(
-        weeks.assign(covid_cases=900 + weeks.index % 9, long_covid=50 + weeks.index % 7),
+        weeks.assign(admissions=900 + weeks.index % 9, long_covid=50 + weeks.index % 7),
         site.folder / "weekly.csv",
     )
     (site.folder / "capacity.csv").write_text("location,slots,waiting\nSite 1,300,20\nSite 2,200,0\n")
