@@ -59,8 +59,8 @@ class Recorded:
 
     @classmethod
     def later(cls, run: ForecastRun) -> "Recorded | None":
-        """The counts, followed by what then happened, if the forecast looks back."""
-        if run.later.empty:
+        """The counts, followed by what then happened, if the forecast looks back to an origin."""
+        if run.options.origin is None or run.later.empty:
             return None
         periods = pd.period_range(run.observed.index[0], run.primary_forecast.periods[-1])
         values = pd.concat([run.observed, run.later]).reindex(periods)
@@ -91,8 +91,12 @@ class Recorded:
             np.where((lower == upper) & self.has_opened, value, np.nan), self.periods, self.locations
         )
 
+    @cached_property
+    def _positions(self) -> dict[str, int]:
+        return {name: i for i, name in enumerate(self.locations)}
+
     def columns(self, members: Sequence[str]) -> list[int]:
-        return [self.locations.get_loc(member) for member in members]
+        return [self._positions[member] for member in members]
 
     def by_period(self, members: Sequence[str]) -> Bounded:
         """Sum over locations. A period that lacks a few small ones has no upper bound."""
