@@ -7,7 +7,6 @@ import pandas as pd
 import pytest
 
 import longcast
-from longcast.reports.forecast import summary
 from longcast.reports.formatting import rounded
 from longcast.simulation.counts import simulate_counts
 
@@ -70,7 +69,7 @@ def test_later_cases_narrow_the_forecast_and_make_passed_months_estimates(counts
     with_later_cases, without = longcast.forecast(late), longcast.forecast(late, origin="2022-09")
     widths = [total(result, "upper_90") - total(result, "lower_90") for result in (with_later_cases, without)]
     assert widths[0] < 0.8 * widths[1]
-    labels = [row[0] for row in summary.period_table(with_later_cases.run).rows]
+    labels = [row[0] for row in with_later_cases.summary()[0].blocks[0].rows]
     assert labels[2:4] == ["Dec 2022 (estimate)", "Jan 2023"]
 
 
@@ -97,7 +96,7 @@ def test_simulated_counts_say_so_wherever_they_go(counts):
 def test_a_stopped_driver_is_the_same_as_none(counts):
     stopped = longcast.forecast(counts.assign(covid_cases=counts["covid_cases"][:20]))
     assert stopped.quantiles.equals(longcast.forecast(counts, driver="none").quantiles)
-    assert "covid_cases stops with August 2021" in " ".join(stopped.notes)
+    assert "COVID-19 cases stop with August 2021" in " ".join(stopped.notes)
 
 
 def test_an_unrelated_driver_gets_no_share_or_delay(counts):
