@@ -17,6 +17,7 @@ from longcast._core.errors import InputError, listing, suggestion
 from longcast._core.masking import is_small
 from longcast._forecasting import tables
 from longcast._forecasting.forecast import Forecast
+from longcast.api.explanation import ModelExplanation
 from longcast.api.result import Result
 from longcast.hubverse.submit.files import Submission
 from longcast.output.folder import write_json
@@ -136,6 +137,11 @@ class ForecastResult(Result):
         """forecast_strata.csv: all locations together, by stratum."""
         return self.plan.table("strata")
 
+    @cached_property
+    def explanation(self) -> ModelExplanation:
+        """What the model learned, as tables and plots: `drivers`, `delay`, `share` and `fitted`."""
+        return ModelExplanation(self.run, self.run.primary_model.name)
+
     @property
     def track_record(self) -> pd.DataFrame | None:
         """Each forecast that the method would have made lately, beside its outcome and its scores."""
@@ -248,6 +254,7 @@ class ForecastResult(Result):
             self.run.options,
             self.run.models,
             [*self.problems, *self.notes],
+            task=self.run.task,
             origin=calendar.last_day(self.run.panel.origin),
             as_of=self.run.now,
             data_through=self.run.data_through,

@@ -133,6 +133,7 @@ class Report:
     brief: Sequence[
         Section
     ] = ()  # page one, which prints on a sheet of its own and is followed by the contents
+    brief_scale: float = 1  # in print
 
     def blocks(self) -> Iterator[tuple[Section, Block]]:
         for section in (*self.brief, *self.sections):

@@ -28,7 +28,7 @@ MAX_BANNERS, MAX_BANNER_CHARACTERS = 3, 600
 MAX_MAP_COLUMNS = 13
 # In print, on the shorter of A4 and Letter and in the widest of the usual fonts. Heights are in pixels.
 SHEET_HEIGHT, LINE_HEIGHT, ROW_HEIGHT, LINE_CHARACTERS, PRINTED_PLOT = 945, 16.1, 19, 112, 0.62
-MIN_ROWS = 3
+MIN_ROWS = 10
 ELSEWHERE = " The others follow later in the report."
 _OPTION = re.compile(r"(?<!\w)--[a-z]|`")  # how each kind of caller spells one
 
@@ -188,8 +188,8 @@ def services(view: RunView, capacity: Capacity) -> Section:
     return Section(title, [text, _service_map(view, capacity, table[: locations.MAX_ROWS])])
 
 
-def rows_that_fit(report: Report) -> int:
-    """Return how many rows of a table the sheet has room for, beside the rest of the brief."""
+def fit_to_sheet(report: Report) -> tuple[int, float]:
+    """Return how many rows of a table the sheet has room for, and the scale at which the brief then fits."""
 
     def height(text: str, size: float, gap: float) -> float:
         """`size` is the font's, as a multiple of the body's."""
@@ -209,7 +209,9 @@ def rows_that_fit(report: Report) -> int:
             elif isinstance(block, Table):
                 used += 40 + height(block.footnote + ELSEWHERE, 0.87, 0)
             used += 0 if isinstance(block, Facts) else sum(height(text, 1, 8) for text in sentences(block))
-    return max(MIN_ROWS, int((SHEET_HEIGHT - used) / ROW_HEIGHT))
+    rows = max(MIN_ROWS, int((SHEET_HEIGHT - used) / ROW_HEIGHT))
+    shown = max((len(block.rows) for _, block in report.blocks() if isinstance(block, Table)), default=0)
+    return rows, min(1, SHEET_HEIGHT / (used + ROW_HEIGHT * min(rows, shown)))
 
 
 def fitted(section: Section, rows: int) -> Section:

@@ -152,10 +152,9 @@ class Places:
         for words, periods in view.earlier.items():
             if (before := place.compared(periods)) and len(before.new) < len(place.area.members):
                 late = " with late reports" * before.is_late
-                figure = (
-                    f"{before.change} against {before.shown}" if before.change else f"against {before.shown}"
-                )
-                yield f" That is {figure} in {words}{late}."
+                size, side = before.change[1:], {"+": "above", "−": "below"}.get(before.change[:1])
+                relation = f"is {size} {side}" if side else "compares with"
+                yield f" That {relation} {words} ({before.shown}{late})."
         if view.suppressed[view.reported.columns(place.area.members)].any():
             yield " This forecast rests partly on suppressed counts, which are known only within a range."
 

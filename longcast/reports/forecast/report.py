@@ -83,7 +83,7 @@ def forecast_report(
     report = Report(
         _title(view), summary.headline(view), (), summary.data_age(run), banners, [*filter(None, first)]
     )
-    room = brief.rows_that_fit(report)
+    room, scale = brief.fit_to_sheet(report)
     if middle and middle is not months:
         first = [brief.fitted(middle, room) if one is middle else one for one in first]
     elif run.panel.horizon < room:
@@ -108,4 +108,4 @@ def forecast_report(
         summary.notes_section(run, [text for text in notices.banners if text not in banners], notices.notes),
         *places.sections(),
     ]
-    return replace(report, brief=[*filter(None, first)], sections=[*filter(None, parts)])
+    return replace(report, brief=[*filter(None, first)], sections=[*filter(None, parts)], brief_scale=scale)

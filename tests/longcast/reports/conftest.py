@@ -12,9 +12,12 @@ class Steady(longcast.Model):
     """Poisson counts, or a level with 5% noise, around the last year's median."""
 
     name: str = "steady"
+    has_noise: bool = True
 
     def sample(self, history, random):
         level, shape = np.nanmedian(history.completed[-12:]), (history.draws, history.horizon)
+        if not self.has_noise:
+            return np.full(shape, level)
         return (
             random.poisson(level, shape)
             if history.kind.is_count
@@ -40,9 +43,9 @@ def clinics():
 
 @pytest.fixture(scope="session")
 def forecast():
-    def run(counts, **options):
+    def run(counts, has_noise=True, **options):
         looking = {} if "origin" in options else {"as_of": "2023-01-05"}
-        return longcast.forecast(counts, **{"model": Steady(), **looking, **options})
+        return longcast.forecast(counts, **{"model": Steady(has_noise=has_noise), **looking, **options})
 
     return run
 

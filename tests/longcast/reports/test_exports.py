@@ -7,14 +7,22 @@ import pptx
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from python_calamine import CalamineWorkbook
 
 from longcast.pipeline.recorded import Recorded
 from longcast.reports.page import Report, values_table
 from longcast.reports.workbook import write_workbook
 
 
-def sheets(path, **options):
-    return pd.read_excel(path, sheet_name=None, engine="calamine", **options)
+def sheets(path):
+    book = CalamineWorkbook.from_path(path)
+    cells = {
+        name: book.get_sheet_by_name(name, load_merged_cells=False).to_python() for name in book.sheet_names
+    }
+    return {
+        name: pd.DataFrame([[np.nan if cell == "" else cell for cell in row] for row in rows], columns=header)
+        for name, (header, *rows) in cells.items()
+    }
 
 
 def test_a_sheet_reads_back_as_its_table(tmp_path):
@@ -27,7 +35,7 @@ def test_a_sheet_reads_back_as_its_table(tmp_path):
         }
     )
     write_workbook(Report("Title", "Headline", []), None, {"forecast_things": table}, tmp_path / "book.xlsx")
-    read = sheets(tmp_path / "book.xlsx")["Things"]
+    read = sheets(tmp_path / "book.xlsx")["Things"].astype({"day": "datetime64[ns]"})
     pd.testing.assert_frame_equal(read.fillna({"name": ""}), table.fillna({"name": ""}), check_dtype=False)
 
 
@@ -76,7 +84,7 @@ def test_no_shared_file_changes_with_a_small_count_from_records(clinics, forecas
     for count in (2, 7):
         counts = clinics({"A": 100, "B": 20}, 16).assign(from_records=1)
         counts.loc[16, "long_covid"] = count
-        result = forecast(counts, slides=True, out=tmp_path / str(count))
+        result = forecast(counts, has_noise=False, slides=True, out=tmp_path / str(count))
         own = next(section for section in result.report.sections if section.place == "B")
         assert values_table(own.blocks[1]).rows[0][:3] == ("Sep 2021", "", "<11")
         deck = pptx.Presentation(result.out / "forecast.pptx")
@@ -84,9 +92,9 @@ def test_no_shared_file_changes_with_a_small_count_from_records(clinics, forecas
         book = sheets(result.out / "forecast.xlsx")
         seen.append(
             [
-                re.findall(r"<title>Sep 2021.*?</title>|<polyline.*?>", result.report.html(), re.S),
+                result.report.html(),
                 [series.values for chart in charts for series in chart.plots[0].series],
-                *(book[name].to_csv() for name in ("Chart", "Tidy")),
+                *(book[name].to_csv() for name in book),
                 *((result.out / name).read_bytes() for name in ("forecast_tidy.csv", "forecast_periods.csv")),
             ]
         )
