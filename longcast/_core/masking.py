@@ -51,9 +51,3 @@ def hidden_cells(table: ArrayLike) -> np.ndarray:
             for i in np.flatnonzero(masks.any(axis=1)) if lines.shape[1] > 1 else ():
                 masks[i] = hidden_parts(lines[i], masks[i])
     return hidden
-
-
-def for_chart(*stretches: ArrayLike) -> np.ndarray:
-    """Mask and round a series whose stretches have published totals: an SVG's points give exact counts."""
-    hidden = np.concatenate([hidden_parts(stretch) for stretch in stretches])
-    return np.where(hidden, np.nan, 5 * np.round(np.concatenate(stretches) / 5))

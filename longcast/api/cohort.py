@@ -33,7 +33,7 @@ SHARED = ("report.html", "masked_counts.csv")  # the other files are for their o
 
 @dataclass(kw_only=True, eq=False, repr=False)
 class CohortResult(Result):
-    """Counts and a delay. Give it to `forecast` as the counts, and as `delay`."""
+    """Counts and a delay. Give it to `forecast` as the counts and as `delay`, or to `backtest` as `refit_delay`."""
 
     table_names = ("counts", "masked_counts", "exclusions", "rejected")
 
@@ -89,7 +89,8 @@ class CohortResult(Result):
             raise InputError(
                 f"These records gave no delay. Leave out {option(name)} to use the published one."
             )
-        return getattr(self, name) if name in ("counts", "delay") else super().as_input(name)
+        given = {"counts": self.counts, "delay": self.delay, "refit_delay": self.delays_as_of}
+        return given[name] if name in given else super().as_input(name)
 
     def write_files(self, folder: Path) -> None:
         super().write_files(folder)
