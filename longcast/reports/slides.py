@@ -89,7 +89,7 @@ class _Deck:
         shapes, top = self.slide(heading, caption, lead)
         chart = shapes.add_chart(kind, *_box(top, FOOT - 0.1), data).chart
         chart.font.size, chart.font.color.rgb = Pt(12), _colour(MUTED)
-        chart.has_title, chart.has_legend = False, len(series) > 1
+        chart.has_title, chart.has_legend = False, True
         chart.legend.position, chart.legend.include_in_layout = XL_LEGEND_POSITION.TOP, False
         scale = chart.value_axis
         scale.minimum_scale, scale.maximum_scale = 0, float(max(plot.scale))

@@ -56,7 +56,7 @@ def test_the_summary_is_the_brief_as_text(board):
 
 
 def test_slides_figures_and_paths_hold_the_forecast(clinics, forecast, tmp_path):
-    counts = clinics({"=A": 100, "B": 300}, 8)
+    counts = clinics({"=A": 100, "B": 300}, 8).assign(covid_cases=range(900, 916))
     result = forecast(counts, slides=True, figures=True, paths=True, out=tmp_path)
     deck = pptx.Presentation(tmp_path / "forecast.pptx")
     first = next(shape.chart for slide in deck.slides for shape in slide.shapes if shape.has_chart)
