@@ -1,6 +1,7 @@
 """What a name says about the thing that it names. The word lists are model-compiled."""
 
 import re
+import unicodedata
 
 # As a pattern that both Python and Arrow read.
 TOTAL = r"(?i)^((grand |sub-?)?totals?|sum|gesamt|summe|overall):?$"
@@ -8,36 +9,70 @@ TOTAL = r"(?i)^((grand |sub-?)?totals?|sum|gesamt|summe|overall):?$"
 MONTHS = "january february march april may june july august september october november december".split()  # noqa: SIM905
 
 _RATE = (
-    r"rates?|prop(ortion)?|pct|perc(ent(age)?)?|%|positivity|prevalence|per ?(\d+k?|million)"
-    r"|waste ?water|concentration"
+    r"rates?|prop(ortion)?|pct|perc(ent(age)?)?|%|positivity|prevalence|inzidenz|per ?(\d+k?|million)"
+    r"|waste ?water|concentration|conc|copies|wval"
 )
 _LEVEL = "census|occupancy|occupied|beds|mean|avg|average"
 _RUNNING_TOTAL = "cum|cumul|cumulative"
+_PLACE = (
+    "location|place|clinic|site|hospital|practice|trust|facility|provider|cent(re|er)|region|area|state"
+    "|territory|province|county|district|borough|city|nation|country(name)?|geography|jurisdiction|entity|fips"
+    "|bundesland|landkreis|row labels"
+)
+_MEASURE = (
+    "cases?|infections?|(hospital|icu)?admissions?|hospitali[sz]ations?|hosp|discharges|deaths?|visits|tests"
+    "|detections|diagnos[ie]s|referrals|patients|encounters|appointments|population|covid|pasc|flu|influenza|rsv"
+)
 
 
-def says(name: str, words: str) -> bool:
-    """Return whether `name` holds one of these `|`-separated words, however its words are joined."""
+def says(name: str, words: str) -> str:
+    """Return the first of these `|`-separated words that `name` holds, however its words are joined."""
     spaced = re.sub(r"(?<=[a-z])(?=[A-Z])|_", " ", name).replace("%", " % ")
-    return bool(re.search(rf"(?i)(?<![a-z])({words})(?![a-z])", spaced))
+    found = re.search(rf"(?i)(?<![a-z])({words})(?![a-z])", spaced)
+    return found[1].lower() if found else ""
 
 
 def names_a_rate(name: str) -> bool:
     """Return whether the name is that of a share or a concentration, which no sum makes sense of."""
-    return says(name, _RATE)
+    return bool(says(name, _RATE))
 
 
 def names_a_level(name: str) -> bool:
     """Return whether the name is that of a stock, such as beds in use: places add up, and days don't."""
-    return says(name, _LEVEL) and not names_a_rate(name)
+    return bool(says(name, _LEVEL)) and not names_a_rate(name)
 
 
 def names_a_running_total(name: str) -> bool:
-    return says(name, _RUNNING_TOTAL)
+    return bool(says(name, _RUNNING_TOTAL))
+
+
+def names_a_place(name: str) -> bool:
+    return bool(says(name, _PLACE))
+
+
+def measure_in(name: str) -> str:
+    """Return the word that makes this the name of something measured, such as 'deaths', or nothing."""
+    return says(name, _RATE) or says(name, _MEASURE)
 
 
 def names_a_total(name: str) -> bool:
-    """Return whether a row with this name, and no more, stands for all the others."""
-    return name.strip().casefold() == "all" or bool(re.match(TOTAL, name.strip()))
+    """Return whether a row with this name can only stand for others: 'All', 'Total', 'Total (all sites)'."""
+    whole = r"(?i)^all( \w+s)?$|^(grand )?total\W+(all\b|\w+s$)|^total \("
+    return bool(re.match(TOTAL, name.strip()) or re.match(whole, name.strip())) and not says(name, "saints|souls")
+
+
+def may_name_a_total(name: str) -> bool:
+    """Return whether a place with this name is often, but not always, a sum of others."""
+    words = (
+        "(sub)?totals?|all|overall|combined|national|(nation|state|system|trust|county)-?wide|world|global"
+        r"|^(us|usa|uk|england|network|system)$|united (states|kingdom)|bundesgebiet|deutschland"
+    )
+    return names_a_total(name) or bool(says(name, words))
+
+
+def place_key(name: str) -> str:
+    """Return what two spellings of one place share."""
+    return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
 
 
 def month_number(text: str) -> int | None:

@@ -26,6 +26,7 @@ CUT_OFF = (
     "the file stops partway through this row. Copy it again; if it is whole, end the row with a line break"
 )
 
+TOP_ROWS = 180  # that show what a column holds
 MAX_PACKING = 400  # real files pack 3 to 40 times
 ALWAYS_UNPACKED_BYTES = 50 << 20
 
@@ -43,6 +44,8 @@ class Source:
     typed: bool = False  # made by a program: it has no titles, footnotes or totals
     separator: str = ""
     rows: int = 0  # where the format states it
+    sheet: str = ""
+    top: Sequence[Sequence[str]] = ()  # the first rows under the header, where they are at hand
 
 
 @contextmanager

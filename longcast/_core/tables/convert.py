@@ -101,13 +101,16 @@ class Converter:
         parsing: ParseOptions,
         look_ahead: Callable[[Sequence[int]], Iterator[pa.Table]],
         takes_utc: bool,
+        checked: pa.Array | None = None,
     ) -> None:
         self.source = source
         self.columns = columns
         self.parsing = parsing
         self.look_ahead = look_ahead  # yields the whole table's cells at some positions
         self.takes_utc = takes_utc
+        self.checked = checked  # the rows whose cells must be readable, if not all
         self.in_utc = False
+        self.is_swapped: dict[int, bool] = {}
         self.batch = pa.table({})
         self.kept: pa.Array | None = None
         self.note = ""
@@ -120,6 +123,8 @@ class Converter:
                 continue
             cells = self._cells(at)
             values = self._typed(distinct(cells), column.kind)
+            if column.kind == "date" and is_text(distinct(cells)):
+                values = self._unswapped(at, distinct(cells), values)
             if column.kind == "count":
                 values, hidden = _with_suppressed(values, distinct(cells))
                 typed[suppressed_column(column.name)] = spread(hidden, cells)
@@ -150,6 +155,8 @@ class Converter:
             blank = pc.is_in(pc.utf8_lower(texts), pa.array(numbers.BLANK_MARKS))
             bad = pc.replace_with_mask(bad, bad, pc.invert(blank))
         bad = spread(bad, cells) if self.kept is None else pc.and_(spread(bad, cells), self.kept)
+        if self.checked is not None:
+            bad = pc.and_(bad, pc.is_in(column_at(self.batch, ROW), self.checked))
         rows = self.batch[ROW].filter(bad)
         if not len(rows):
             return
@@ -219,6 +226,25 @@ class Converter:
             pa.date32(),
         )
 
+    def _unswapped(self, position: int, texts: pa.Array, days: pa.Array) -> pa.Array:
+        """Swap back the days and months that a spreadsheet took the wrong way round."""
+        if position not in self.is_swapped:
+            spelt = matches(texts, dates.ORDERED)
+            if not pc.any(spelt).as_py() or pc.all(spelt).as_py():
+                return days
+            columns = (trimmed(distinct(column_at(batch, position))) for batch in self.look_ahead([position]))
+            self.is_swapped[position] = dates.were_swapped(
+                {text for column in columns for text in column.drop_null().to_pylist()}
+            )
+        if not self.is_swapped[position]:
+            return days
+        self.note = (
+            f"in column '{self.source.headers[position]}', a spreadsheet had swapped day and month wherever "
+            "it could, and they are swapped back."
+        )
+        swapped = [day and (day.replace(month=day.day, day=day.month) if day.day <= 12 else day) for day in days.to_pylist()]
+        return pa.array(swapped, pa.date32())
+
     def _times(self, texts: pa.Array, kind: Kind) -> pa.Array:
         days, clocks = dates.split_clock(texts)
         midnights = self._dates(days)
@@ -273,22 +299,8 @@ class Converter:
     def order(self) -> DateOrder:
         if self.parsing.date_order:
             return self.parsing.date_order
-        example = ""
-        for texts in self._evidence(r"^\d\d?[-/.]", "date", "time", "utc_time"):
-            orders = dates.likeliest_orders(texts)
-            if len(orders) == 1:
-                return orders[0]
-            differing = (
-                text for text in texts if len({dates.parse_date(text, order) for order in orders}) > 1
-            )
-            example = example or next(differing, "")
-        if not example:
-            return "dmy"
-        raise InputError(
-            f"{self.source.name}: dates such as '{example}' are ambiguous, since the day or the month could "
-            f"come first. Pass {option('date_order', 'dmy')} or {option('date_order', 'mdy')} (or ymd, for the year "
-            "first)."
-        )
+        evidence = self._evidence(dates.ORDERED, "date", "time", "utc_time")
+        return dates.settle_order(evidence, self.source.name)
 
     @cached_property
     def decimal(self) -> DecimalMark:

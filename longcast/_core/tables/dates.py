@@ -1,9 +1,10 @@
 """Dates and times as people spell them."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from datetime import date, datetime, timedelta
 from functools import lru_cache
+from itertools import pairwise
 from typing import get_args
 
 import pyarrow as pa
@@ -16,6 +17,8 @@ from longcast._core.options import DateOrder
 EXCEL_DAY_ZERO = date(1899, 12, 30)
 YEARS = range(1880, 2200)
 ORDERS: tuple[DateOrder, ...] = get_args(DateOrder)
+ORDERED = r"^\d\d?[-/.]"  # a date that may need an order
+MIN_TELLING_DATES = 5
 
 _CLOCK = r"[T ,]+(?P<clock>\d{1,2}:\d\d.*)"
 _NEEDS_ORDER = re.compile(r"\d{1,2}[-/.] ?\d{1,2}[-/.] ?(\d{4}|\d\d)")
@@ -98,6 +101,49 @@ def likeliest_orders(texts: Iterable[str]) -> list[DateOrder]:
     if not any("-" in text for text in open_dates):
         del readable["ymd"]
     return [order for order, count in readable.items() if count == max(readable.values())]
+
+
+def settle_order(evidence: Iterable[Iterable[str]], source: str) -> DateOrder:
+    """Return the order that a batch of dates shows, or else the only one that spaces them all evenly."""
+    seen: set[str] = set()
+    for texts in evidence:
+        if len(orders := likeliest_orders(texts := set(texts))) == 1:
+            return orders[0]
+        seen |= texts
+    readings = {order: [parse_date(text, order) for text in sorted(seen)] for order in likeliest_orders(seen)}
+    days = zip(sorted(seen), *readings.values(), strict=True)
+    if not (example := next((text for text, *read in days if len(set(read)) > 1), None)):
+        return "dmy"
+    even = [order for order, days in readings.items() if _is_even(sorted(set(filter(None, days))))]
+    if len(even) == 1:
+        return even[0]
+    raise InputError(
+        f"{source}: dates such as '{example}' are ambiguous, since the day or the month could come first. Pass "
+        f"{option('date_order', 'dmy')} or {option('date_order', 'mdy')} (or ymd, for the year first)."
+    )
+
+
+def _is_even(days: list[date]) -> bool:
+    """Return whether these are consecutive days, or one day of each month, with a few left out."""
+    gaps = [(later - day).days for day, later in pairwise(days)]
+    if len(days) < MIN_TELLING_DATES:
+        return False
+    return max(gaps) <= 4 or (len({day.day for day in days}) == 1 and 2 * sum(gap > 31 for gap in gaps) < len(gaps))
+
+
+def were_swapped(texts: Collection[str]) -> bool:
+    """Return whether a spreadsheet that expected the other order turned into dates all that it could.
+
+    Those are the ones with a day up to 12, which it swapped with the month. It left the others as text.
+    """
+    left = [text for text in texts if needs_order(text)]
+    turned = set(filter(None, map(parse_date, texts)))
+    return (
+        min(len(left), len(turned)) >= MIN_TELLING_DATES
+        and 2 < len({day.day for day in turned})
+        and all(day.day <= 12 for day in turned)
+        and not any(parse_date(text, "dmy") and parse_date(text, "mdy") for text in left)
+    )
 
 
 def split_clock(texts: pa.Array) -> tuple[pa.Array, pa.Array]:

@@ -1,7 +1,8 @@
 """Check a table against its schema and give its columns their types, a batch at a time."""
 
-import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import cached_property
+from itertools import chain, repeat, zip_longest
 from pathlib import Path
 
 import numpy as np
@@ -11,14 +12,12 @@ import pyarrow.compute as pc
 
 from longcast._core.errors import InputError, listing, suggestion
 from longcast._core.options import ParseOptions
-from longcast._core.tables import dates
-from longcast._core.tables.cells import CUT_OFF, FAULT, OPEN_QUOTE, ROW, as_text, column_at, decoded, trimmed
-from longcast._core.tables.convert import TYPES, Converter, Rejects, suppressed_column
+from longcast._core.tables.cells import CUT_OFF, FAULT, OPEN_QUOTE, ROW, TOP_ROWS, Source, as_text, column_at, decoded, trimmed
+from longcast._core.tables.convert import TYPES as TYPES
+from longcast._core.tables.convert import Converter, Rejects
 from longcast._core.tables.non_data import NonDataRows
 from longcast._core.tables.schema import Column, Schema, header_key, plain_name
 from longcast._core.tables.sources import SUFFIXES, TableSource, open_source
-
-__all__ = ["TYPES", "Rejects", "TableReader", "find_table", "read_table", "suppressed_column"]
 
 MAX_ROWS = 100_000_000  # of a table that is held whole
 
@@ -26,8 +25,8 @@ MAX_ROWS = 100_000_000  # of a table that is held whole
 class TableReader:
     """An opened table. `read` gives all of it and `scan` a batch at a time; `notes` says what was skipped."""
 
-    def __init__(self, source: TableSource, schema: Schema, parsing: ParseOptions | None = None) -> None:
-        self.source = open_source(source, schema.names, f"{schema.name} table")
+    def __init__(self, source: TableSource | Source, schema: Schema, parsing: ParseOptions | None = None) -> None:
+        self.source = source if isinstance(source, Source) else open_source(source, schema.names, f"{schema.name} table")
         self.name = self.source.name
         self.headers = self.source.headers
         self.schema = schema
@@ -35,11 +34,14 @@ class TableReader:
         self.notes: list[str] = []
         self.takes_utc = False  # set by a caller that converts local times if `in_utc` turns true
         self.in_utc = False
+        self._positions: dict[str, list[int]] = {}
+        for i, header in enumerate(self.headers):
+            self._positions.setdefault(header_key(header), []).append(i)
 
     def position(self, *names: str) -> int | None:
         """Return where the first of these names stands, in any letter case and spacing."""
         for name in names:
-            found = [at for at, header in enumerate(self.headers) if header_key(header) == header_key(name)]
+            found = self._positions.get(header_key(name), [])
             if len(found) > 1:
                 raise InputError(
                     f"{self.name} has {len(found)} columns named '{name}'. Rename or remove one."
@@ -48,24 +50,25 @@ class TableReader:
                 return found[0]
         return None
 
-    def date_headers(self) -> list[str]:
-        """Return the columns whose cells are dates, judged by the first rows."""
+    @cached_property
+    def top(self) -> dict[str, list[str]]:
+        """The filled cells of the first rows, as text, by header."""
+        columns: Iterable[Iterable[str | None]] = zip_longest(*self.source.top)
+        if self.source.typed and (first := next(self.batches(range(len(self.headers))), None)):
+            columns = (as_text(cells[:TOP_ROWS]).to_pylist() for cells in first.columns[:-1])
+        filled = ([cell.strip() for cell in cells if cell and cell.strip()] for cells in columns)
+        return dict(zip(self.headers, chain(filled, repeat([])), strict=False))
 
-        def holds_dates(cells: pa.Array) -> bool:
-            texts = [text for text in as_text(trimmed(decoded(cells[:200]))).drop_null().to_pylist() if text]
-            spelt = [text for text in texts if not re.fullmatch(r"[\d.]{1,7}", text)]
-            return 2 * sum(dates.needs_order(text) or bool(dates.parse_date(text)) for text in spelt) > len(
-                texts
-            )
+    def read(
+        self, schema: Schema | None = None, rejects: Rejects | None = None, checked: pd.Index | None = None
+    ) -> pd.DataFrame:
+        """Return the whole table, indexed by row number. Optional columns that it lacks stay absent.
 
-        first = next(self.batches(range(len(self.headers))), None)
-        return [name for at, name in enumerate(self.headers) if first and holds_dates(column_at(first, at))]
-
-    def read(self, schema: Schema | None = None, rejects: Rejects | None = None) -> pd.DataFrame:
-        """Return the whole table, indexed by row number. Optional columns that it lacks stay absent."""
+        Outside the `checked` rows, if any are given, a cell that can't be read is blank.
+        """
         self._check_length(self.source.rows)
         batches, rows = [], 0
-        for batch in filter(len, self.scan(schema, rejects)):
+        for batch in filter(len, self.scan(schema, rejects, checked)):
             self._check_length(rows := rows + len(batch))
             batches.append(batch)
         if not batches:
@@ -82,13 +85,13 @@ class TableReader:
             ) from error
         return frame.set_index(ROW).rename_axis(None)
 
-    def scan(self, schema: Schema | None = None, rejects: Rejects | None = None) -> Iterator[pa.Table]:
+    def scan(self, schema: Schema | None = None, rejects: Rejects | None = None, checked: pd.Index | None = None) -> Iterator[pa.Table]:
         """Yield typed batches with a `ROW` column, in memory that does not grow with the file."""
         schema = schema or self.schema
         columns = self._locate(schema)
         others = [at for at, name in enumerate(self.headers) if schema.others and name and at not in columns]
         converter = Converter(
-            self.source, columns, parsing=self.parsing, look_ahead=self.batches, takes_utc=self.takes_utc
+            self.source, columns, parsing=self.parsing, look_ahead=self.batches, takes_utc=self.takes_utc, checked=None if checked is None else pa.array(checked, pa.int64())
         )
         skipped = Rejects()
         for batch in self._batches(columns | dict.fromkeys(others, Column("", "raw")), skipped, rejects):

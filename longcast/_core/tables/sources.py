@@ -1,6 +1,7 @@
 """Open a file or a DataFrame as a header and batches of cells, without interpreting the cells."""
 
 import csv
+import glob
 import os
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -23,8 +24,33 @@ SUFFIXES = (".csv", ".tsv", ".txt", ".csv.gz", ".tsv.gz", *PARQUET_SUFFIXES, *WO
 BATCH_ROWS = 1 << 19
 
 
+def expand_wildcards(sources: Sequence[TableSource]) -> list[TableSource]:
+    """Put the matching files, in order of name, in place of each path with * or ?."""
+    expanded: list[TableSource] = []
+    for source in sources:
+        if not isinstance(source, str | os.PathLike) or not {*"*?"} & {*str(source)} or Path(source).exists():
+            expanded.append(source)
+            continue
+        # Excel keeps a file named ~$... beside each workbook that is open.
+        found = map(Path, sorted(glob.glob(str(source).replace("[", "[[]"))))  # noqa: PTH207 - may be absolute
+        if not (files := [path for path in found if not path.name.startswith("~$")]):
+            raise InputError(f"{source}: no file matches. Check the path.")
+        expanded += files
+    return expanded
+
+
+def open_sources(source: TableSource, expected: Sequence[str], frame_name: str) -> list[Source]:
+    """Open each sheet of a workbook, or the one table of any other source."""
+    path = Path(source) if isinstance(source, str | os.PathLike) else Path()
+    if path.suffix.lower() not in WORKBOOK_SUFFIXES or not path.is_file():
+        return [open_source(source, expected, frame_name)]
+    from longcast._core.tables.workbook import open_sheets
+
+    return open_sheets(path, set(map(header_key, expected)))
+
+
 def open_source(source: TableSource, expected: Sequence[str], frame_name: str) -> Source:
-    """`expected` names help to tell the header from the titles above it."""
+    """Open a table. The `expected` names help to tell its header from the titles above it."""
     if isinstance(source, pd.DataFrame):
         return _open_frame(source, frame_name)
     if not isinstance(source, str | os.PathLike):

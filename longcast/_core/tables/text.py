@@ -19,13 +19,14 @@ from longcast._core.tables.cells import (
     CUT_OFF,
     FAULT,
     OPEN_QUOTE,
+    TOP_ROWS,
     Source,
     check_packing,
     encoded,
     numbered,
     reading,
 )
-from longcast._core.tables.header import HEADER_WITHIN_ROWS, header_position, header_rank
+from longcast._core.tables.header import header_position, header_rank, headers_at
 
 ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 SEPARATORS = ",;\t|"
@@ -39,13 +40,13 @@ MAX_REREAD_CHARACTERS = 1 << 25  # of a chunk, in recovering from stray quotes
 def open_text(path: Path, keys: set[str]) -> Source:
     encoding = encoding_of(_sample(path))
     with _unpacked(path) as (_, stream):
-        lines = list(_few_lines(io.TextIOWrapper(stream, encoding), path, 3 * HEADER_WITHIN_ROWS))
+        lines = list(_few_lines(io.TextIOWrapper(stream, encoding), path, TOP_ROWS))
     separator = _separator(lines, keys)
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
     rows, ends = zip(*((row, reader.line_num) for row in reader), strict=True) if lines else ((), ())
     header = header_position(rows, keys, str(path))
-    headers = [cell.strip() for cell in rows[header]]
-    layout = _Layout(str(path), separator, headers)
+    headers = headers_at(rows, header)
+    splitter = _Splitter(str(path), separator, headers, '"' not in lines[ends[header] - 1])
 
     def batches(positions: Sequence[int]) -> Iterator[pa.Table]:
         with _unpacked(path) as (file, stream):
@@ -54,11 +55,11 @@ def open_text(path: Path, keys: set[str]) -> Source:
             row, unpacked = header + 2, 0
             for chunk in _chunks(text, path):
                 check_packing(path, file.tell(), unpacked := unpacked + len(chunk))
-                batch = layout.split(chunk, positions, row)
+                batch = splitter.split(chunk, positions, row)
                 row += len(batch)
                 yield batch
 
-    return Source(str(path), headers, batches, separator=separator)
+    return Source(str(path), headers, batches, separator=separator, top=rows[header + 1 :])
 
 
 @contextmanager
@@ -127,10 +128,11 @@ def _chunks(text: io.TextIOWrapper, path: Path) -> Iterator[str]:
 
 
 @dataclass(frozen=True)
-class _Layout:
+class _Splitter:
     name: str
     separator: str
     headers: Sequence[str]
+    has_bare_header: bool
 
     def split(self, chunk: str, positions: Sequence[int], first_row: int) -> pa.Table:
         most_lines = MAX_CHUNK_CELLS // len(self.headers)
@@ -145,16 +147,20 @@ class _Layout:
                 cells = self._split_even(chunk, positions)
                 if not quotes or len(cells) == chunk.count("\n") + (chunk[-1] != "\n"):
                     return numbered(cells.columns, positions, first_row)
+        # Databases write tabs without quoting, so a stray quote in rows of the right width is text.
+        if quotes and self.separator == "\t" and self.has_bare_header:
+            with suppress(pa.ArrowInvalid):
+                return numbered(self._split_even(chunk, positions, False).columns, positions, first_row)
         return self._split_uneven(chunk, positions, first_row)
 
-    def _split_even(self, chunk: str, positions: Sequence[int]) -> pa.Table:
+    def _split_even(self, chunk: str, positions: Sequence[int], quoted: bool = True) -> pa.Table:
         wanted, content = [str(position) for position in positions], chunk.encode()
         names = [str(at) for at in range(len(self.headers))]
         return pyarrow.csv.read_csv(
             pa.BufferReader(content),
             pyarrow.csv.ReadOptions(column_names=names, block_size=len(content) + 1, use_threads=False),
             pyarrow.csv.ParseOptions(
-                delimiter=self.separator, newlines_in_values=True, ignore_empty_lines=False
+                delimiter=self.separator, quote_char=quoted and '"', newlines_in_values=True, ignore_empty_lines=False
             ),
             pyarrow.csv.ConvertOptions(
                 check_utf8=False,

@@ -1,8 +1,9 @@
-"""The one sheet of a workbook that holds the table."""
+"""The sheets of a workbook that hold tables."""
 
 import re
 import zipfile
 from collections.abc import Iterator, Sequence
+from functools import cache
 from pathlib import Path
 from typing import IO, Any
 
@@ -10,8 +11,8 @@ import pyarrow as pa
 from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, CellError, MergedCellsNotSupported
 
 from longcast._core.errors import InputError, listing
-from longcast._core.tables.cells import Source, check_packing, encoded, numbered, reading
-from longcast._core.tables.header import HEADER_WITHIN_ROWS, header_position, header_rank
+from longcast._core.tables.cells import TOP_ROWS, Source, check_packing, encoded, numbered, reading
+from longcast._core.tables.header import HEADER_WITHIN_ROWS, header_position, header_rank, headers_at
 
 MAX_WORKBOOK_BYTES = 1 << 30
 MAX_SHEET_CELLS = 20_000_000  # rows × columns, from A1 to the farthest filled cell
@@ -22,20 +23,50 @@ _ODS_REPEATS = re.compile(rb'-repeated="(\d{1,10})"')
 
 
 def open_workbook(path: Path, keys: set[str]) -> Source:
+    """Open the sheet that has the most expected names."""
+
+    def rank(sheet: Source) -> tuple[int, int]:
+        expected, words = header_rank(sheet.headers, keys)
+        # A further column must not pick one year's sheet over another's.
+        return expected, 0 if expected else words
+
+    def content(sheet: Source) -> tuple[list[str], list[pa.Table]]:
+        return sheet.headers, list(sheet.batches(range(len(sheet.headers))))
+
+    sheets = open_sheets(path, keys)
+    best, *rivals = (sheet for sheet in sheets if rank(sheet) == max(map(rank, sheets)))
+    if rivals := [sheet for sheet in rivals if content(sheet) != content(best)]:
+        names = listing(sheet.sheet for sheet in (best, *rivals))
+        raise InputError(f"{path}: sheets {names} could each be the table. Save one on its own.")
+    return best
+
+
+def open_sheets(path: Path, keys: set[str]) -> list[Source]:
+    """Open every sheet that has a header. A sheet's cells become text only once they are asked for."""
     with reading(path, CalamineError, NotImplementedError, RuntimeError):
         if zipfile.is_zipfile(path):
             _check_archive(path)
         with CalamineWorkbook.from_path(path) as book:
-            rows = _table_rows(book, keys, path)
-    top = [list(map(_cell_text, row)) for row in rows[:HEADER_WITHIN_ROWS]]
+            merges = path.suffix.lower() != ".ods"
+            sheets = [book.get_sheet_by_name(name, load_merged_cells=merges) for name in book.sheet_names]
+    if sources := list(filter(None, (_open_sheet(sheet, keys, path) for sheet in sheets))):
+        return sources
+    raise InputError(f"{path} has no header. Put the column names in a row above the data.")
+
+
+def _open_sheet(sheet: CalamineSheet, keys: set[str], path: Path) -> Source | None:
+    _check_extent(path, *(last + 1 for last in sheet.end or (0, 0)))
+    top = [list(map(_cell_text, row)) for row in _rows(sheet, TOP_ROWS)]
+    if not any(header_rank(row, keys)[1] for row in top[:HEADER_WITHIN_ROWS]):
+        return None
     header = header_position(top, keys, str(path))
-    del rows[: header + 1]
+    below = cache(lambda: _rows(sheet)[header + 1 :])
 
     def batches(positions: Sequence[int]) -> Iterator[pa.Table]:
-        columns = [encoded([_cell_text(row[at]) for row in rows]) for at in positions]
+        columns = [encoded([_cell_text(row[at]) for row in below()]) for at in positions]
         yield numbered(columns, positions, header + 2)
 
-    return Source(str(path), [cell.strip() for cell in top[header]], batches)
+    return Source(str(path), headers_at(top, header), batches, sheet=sheet.name, top=top[header + 1 :])
 
 
 def _cell_text(cell: object) -> str:
@@ -47,29 +78,9 @@ def _cell_text(cell: object) -> str:
     return str(int(cell)) if cell.is_integer() else re.sub(r"^(-?[1-9]\d*\.\d{3})$", r"\g<1>0", repr(cell))
 
 
-def _table_rows(book: CalamineWorkbook, keys: set[str], path: Path) -> list[list[Any]]:
-    best: list[CalamineSheet] = []
-    best_rank = (0, 0)
-    for name in book.sheet_names:
-        sheet = book.get_sheet_by_name(name, load_merged_cells=path.suffix.lower() != ".ods")
-        _check_extent(path, *(last + 1 for last in sheet.end or (0, 0)))
-        top = sheet.to_python(skip_empty_area=False, nrows=HEADER_WITHIN_ROWS)
-        expected, words = max((header_rank(list(map(str, row)), keys) for row in top), default=(0, 0))
-        # A further column must not pick one year's sheet over another's.
-        rank = (expected, 0 if expected else words)
-        if rank > best_rank:
-            best, best_rank = [sheet], rank
-        elif rank == best_rank and best and _rows(sheet) != _rows(best[0]):
-            best = [best[0], sheet]
-    if len(best) > 1:
-        names = listing(sheet.name for sheet in best)
-        raise InputError(f"{path}: sheets {names} could each be the table. Save one on its own.")
-    return _rows(best[0]) if best else []
-
-
-def _rows(sheet: CalamineSheet) -> list[list[Any]]:
-    """A name or a date merged over several rows belongs to each. A number would be counted twice."""
-    rows: list[list[Any]] = sheet.to_python(skip_empty_area=False, preserve_errors=True)
+def _rows(sheet: CalamineSheet, most: int | None = None) -> list[list[Any]]:
+    """Return the rows. A name or a date merged over several belongs to each; a number would count twice."""
+    rows: list[list[Any]] = sheet.to_python(skip_empty_area=False, nrows=most, preserve_errors=True)
     try:
         merges = sheet.merged_cell_ranges
     except MergedCellsNotSupported:
