@@ -7,7 +7,11 @@ import unicodedata
 TOTAL = r"(?i)^((grand |sub-?)?totals?|sum|gesamt|summe|overall):?$"
 
 MONTHS = "january february march april may june july august september october november december".split()  # noqa: SIM905
-
+_MONTH_NUMBERS = {
+    spelling: number
+    for number, name in enumerate(MONTHS, 1)
+    for spelling in (name, name[:3], name[:4], str(number), f"{number:02}")
+}
 _RATE = (
     r"rates?|prop(ortion)?|pct|perc(ent(age)?)?|%|positivity|prevalence|inzidenz|per ?(\d+k?|million)"
     r"|waste ?water|concentration|conc|copies|wval"
@@ -22,6 +26,14 @@ _PLACE = (
 _MEASURE = (
     "cases?|infections?|(hospital|icu)?admissions?|hospitali[sz]ations?|hosp|discharges|deaths?|visits|tests"
     "|detections|diagnos[ie]s|referrals|patients|encounters|appointments|population|covid|pasc|flu|influenza|rsv"
+)
+_ONLY_A_TOTAL = re.compile(
+    rf"{TOTAL}|all( (?!saints|souls)\w+s)?$|(grand )?total(\W+all\b| \(| (sites|clinics)$)"
+)
+_ABOUT_A_TOTAL = re.compile(r"(?i)totals?\b|\b(all|overall|combined)\b")
+_WHOLE = re.compile(
+    "(?i)national|nation|combined|(nation|state|system|trust|county)-?wide|world|global|network|system|us|usa|uk"
+    "|england|united (states|kingdom)|bundesgebiet|deutschland|(national|state|system|trust|network) total"
 )
 
 
@@ -57,17 +69,17 @@ def measure_in(name: str) -> str:
 
 def names_a_total(name: str) -> bool:
     """Return whether a row with this name can only stand for others: 'All', 'Total', 'Total (all sites)'."""
-    whole = r"(?i)^all( \w+s)?$|^(grand )?total\W+(all\b|\w+s$)|^total \("
-    return bool(re.match(TOTAL, name.strip()) or re.match(whole, name.strip())) and not says(name, "saints|souls")
+    return bool(_ONLY_A_TOTAL.match(name.strip()))
+
+
+def names_a_whole(name: str) -> bool:
+    """Return whether this is the name of a nation or a network, which may stand among its parts or its peers."""
+    return bool(_WHOLE.fullmatch(name.strip()))
 
 
 def may_name_a_total(name: str) -> bool:
-    """Return whether a place with this name is often, but not always, a sum of others."""
-    words = (
-        "(sub)?totals?|all|overall|combined|national|(nation|state|system|trust|county)-?wide|world|global"
-        r"|^(us|usa|uk|england|network|system)$|united (states|kingdom)|bundesgebiet|deutschland"
-    )
-    return names_a_total(name) or bool(says(name, words))
+    """Return whether a place with this name is often a sum of others. A clinic may be called Salud Total."""
+    return bool(_ABOUT_A_TOTAL.search(name)) or names_a_total(name) or names_a_whole(name)
 
 
 def place_key(name: str) -> str:
@@ -77,7 +89,4 @@ def place_key(name: str) -> str:
 
 def month_number(text: str) -> int | None:
     """Return the month that '4', '04', 'Apr' or 'April' names."""
-    word = text.strip().rstrip(".").casefold()
-    if word.isdecimal():
-        return int(word) if 1 <= int(word) <= 12 else None
-    return next((i + 1 for i, name in enumerate(MONTHS) if len(word) > 2 and name.startswith(word)), None)
+    return _MONTH_NUMBERS.get(text.strip().rstrip(".").casefold())

@@ -95,6 +95,20 @@ def test_a_title_with_an_expected_name_does_not_outrank_the_header(save):
     assert TableReader(path, SLOTS).headers == ["clinic", "n"]
 
 
+def test_dates_that_a_spreadsheet_swapped_are_swapped_back():
+    days = pd.date_range("2022-01-03", periods=40, freq="5D")
+    cells = [f"{day:%Y-%d-%m}" if day.day <= 12 else f"{day:%d/%m/%Y}" for day in days]
+    table = TableReader(pd.DataFrame({"date": cells}), Schema("t", (DATE,)))
+    assert table.read()["date"].tolist() == days.tolist()
+    assert "swapped back" in table.notes[0]
+
+
+def test_a_stray_quote_between_tabs_is_text(save):
+    names = ['"edoxaban', 'casters 5" or greater', "plain", '"open']
+    content = "site\tn\n" + "".join(f"{name}\t1\n" for name in names)
+    assert [row[0] for row in rows_of(save(content, "t.tsv"), SLOTS)] == names
+
+
 def test_an_accent_is_one_name_however_it_is_stored(save):
     assert rows_of(save("site,n\nMalmo\u0308\xa0V,1\n"), SLOTS) == [["Malmö V", 1]]
 

@@ -242,7 +242,10 @@ class Converter:
             f"in column '{self.source.headers[position]}', a spreadsheet had swapped day and month wherever "
             "it could, and they are swapped back."
         )
-        swapped = [day and (day.replace(month=day.day, day=day.month) if day.day <= 12 else day) for day in days.to_pylist()]
+        swapped = [
+            day and (day.replace(month=day.day, day=day.month) if day.day <= 12 else day)
+            for day in days.to_pylist()
+        ]
         return pa.array(swapped, pa.date32())
 
     def _times(self, texts: pa.Array, kind: Kind) -> pa.Array:

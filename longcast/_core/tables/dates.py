@@ -128,7 +128,9 @@ def _is_even(days: list[date]) -> bool:
     gaps = [(later - day).days for day, later in pairwise(days)]
     if len(days) < MIN_TELLING_DATES:
         return False
-    return max(gaps) <= 4 or (len({day.day for day in days}) == 1 and 2 * sum(gap > 31 for gap in gaps) < len(gaps))
+    return max(gaps) <= 4 or (
+        len({day.day for day in days}) == 1 and 2 * sum(gap > 31 for gap in gaps) < len(gaps)
+    )
 
 
 def were_swapped(texts: Collection[str]) -> bool:
@@ -140,7 +142,7 @@ def were_swapped(texts: Collection[str]) -> bool:
     turned = set(filter(None, map(parse_date, texts)))
     return (
         min(len(left), len(turned)) >= MIN_TELLING_DATES
-        and 2 < len({day.day for day in turned})
+        and len({day.day for day in turned}) > 2
         and all(day.day <= 12 for day in turned)
         and not any(parse_date(text, "dmy") and parse_date(text, "mdy") for text in left)
     )

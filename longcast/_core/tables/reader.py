@@ -12,7 +12,18 @@ import pyarrow.compute as pc
 
 from longcast._core.errors import InputError, listing, suggestion
 from longcast._core.options import ParseOptions
-from longcast._core.tables.cells import CUT_OFF, FAULT, OPEN_QUOTE, ROW, TOP_ROWS, Source, as_text, column_at, decoded, trimmed
+from longcast._core.tables.cells import (
+    CUT_OFF,
+    FAULT,
+    OPEN_QUOTE,
+    ROW,
+    TOP_ROWS,
+    Source,
+    as_text,
+    column_at,
+    decoded,
+    trimmed,
+)
 from longcast._core.tables.convert import TYPES as TYPES
 from longcast._core.tables.convert import Converter, Rejects
 from longcast._core.tables.non_data import NonDataRows
@@ -25,8 +36,14 @@ MAX_ROWS = 100_000_000  # of a table that is held whole
 class TableReader:
     """An opened table. `read` gives all of it and `scan` a batch at a time; `notes` says what was skipped."""
 
-    def __init__(self, source: TableSource | Source, schema: Schema, parsing: ParseOptions | None = None) -> None:
-        self.source = source if isinstance(source, Source) else open_source(source, schema.names, f"{schema.name} table")
+    def __init__(
+        self, source: TableSource | Source, schema: Schema, parsing: ParseOptions | None = None
+    ) -> None:
+        self.source = (
+            source
+            if isinstance(source, Source)
+            else open_source(source, schema.names, f"{schema.name} table")
+        )
         self.name = self.source.name
         self.headers = self.source.headers
         self.schema = schema
@@ -85,13 +102,20 @@ class TableReader:
             ) from error
         return frame.set_index(ROW).rename_axis(None)
 
-    def scan(self, schema: Schema | None = None, rejects: Rejects | None = None, checked: pd.Index | None = None) -> Iterator[pa.Table]:
+    def scan(
+        self, schema: Schema | None = None, rejects: Rejects | None = None, checked: pd.Index | None = None
+    ) -> Iterator[pa.Table]:
         """Yield typed batches with a `ROW` column, in memory that does not grow with the file."""
         schema = schema or self.schema
         columns = self._locate(schema)
         others = [at for at, name in enumerate(self.headers) if schema.others and name and at not in columns]
         converter = Converter(
-            self.source, columns, parsing=self.parsing, look_ahead=self.batches, takes_utc=self.takes_utc, checked=None if checked is None else pa.array(checked, pa.int64())
+            self.source,
+            columns,
+            parsing=self.parsing,
+            look_ahead=self.batches,
+            takes_utc=self.takes_utc,
+            checked=None if checked is None else pa.array(checked, pa.int64()),
         )
         skipped = Rejects()
         for batch in self._batches(columns | dict.fromkeys(others, Column("", "raw")), skipped, rejects):

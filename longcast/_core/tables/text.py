@@ -160,7 +160,10 @@ class _Splitter:
             pa.BufferReader(content),
             pyarrow.csv.ReadOptions(column_names=names, block_size=len(content) + 1, use_threads=False),
             pyarrow.csv.ParseOptions(
-                delimiter=self.separator, quote_char=quoted and '"', newlines_in_values=True, ignore_empty_lines=False
+                delimiter=self.separator,
+                quote_char=quoted and '"',
+                newlines_in_values=True,
+                ignore_empty_lines=False,
             ),
             pyarrow.csv.ConvertOptions(
                 check_utf8=False,

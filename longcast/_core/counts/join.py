@@ -1,0 +1,327 @@
+"""Join counts files into one archive."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from longcast._core import calendar
+from longcast._core.caller import option
+from longcast._core.counts import places as placing
+from longcast._core.counts.absent import blanks_are_zeros, with_zeros
+from longcast._core.counts.archive import ALL, CASES, SIMULATED_DATA, Archive
+from longcast._core.counts.feed import Feed
+from longcast._core.counts.kinds import check_kind, without_restarts
+from longcast._core.counts.layout import CODE, Layout
+from longcast._core.counts.reading import NOWHERE, Reading, SeriesRows, is_among, row_keys
+from longcast._core.counts.repeats import are_copies, location_column, once, without_repeats
+from longcast._core.counts.rows import read_rows
+from longcast._core.counts.sources import find_series, no_such_series, open_layouts, tables_in_use
+from longcast._core.counts.steps import Stepped, in_steps
+from longcast._core.errors import InputError, listing
+from longcast._core.masking import is_from_records
+from longcast._core.names import measure_in, says
+from longcast._core.options import CountsOptions
+from longcast._core.tables import TableSource
+from longcast._core.tables.numbers import parse_flag
+
+KIND_OPTIONS = ("rate", "level", "cumulative", "rolling_sum", "rolling_mean", "new_counts")
+
+
+def read_counts(
+    sources: Sequence[TableSource],
+    options: CountsOptions,
+    extra: Iterable[str] = (),
+    cases_alone: bool = False,
+) -> Archive:
+    """Read the target, the drivers, and those `extra` series (names, or patterns with *) that exist.
+
+    With `cases_alone`, the target may be absent or empty.
+    """
+    return read_tables(open_layouts(sources, options), Reading(options), extra, cases_alone)
+
+
+def read_tables(
+    files: Sequence[Sequence[Layout]], reading: Reading, extra: Iterable[str] = (), cases_alone: bool = False
+) -> Archive:
+    """Read opened files, and record in `reading` how."""
+    options, found = reading.options, find_series(files, reading.options, extra)
+    every = [layout for layouts in files for layout in layouts]
+    target, drivers = _roles(every, found, options, cases_alone)
+    reading.lead = target or drivers[0]
+    layouts = sorted(tables_in_use(files, found), key=lambda layout: reading.lead not in layout.series)
+    parts = _read_parts(layouts, reading)
+    if not any(part.rows["value"].notna().any() for _, part in parts if part.series == reading.lead):
+        if not (target and cases_alone and drivers):
+            raise InputError(
+                f"Column '{reading.lead}' is empty. Fill it or name another with {option('target')}. {_share_remedy()}"
+            )
+        parts = [(layout, part) for layout, part in parts if part.series != target]
+        target, reading.lead = None, drivers[0]
+    is_simulated = any(map(_is_simulated, layouts))
+    places, feeds = _feeds(parts, drivers, reading, is_simulated)
+
+    if not drivers and options.driver is None:
+        unused = [
+            name
+            for layout in layouts
+            for name in layout.figures
+            if name in layout.unused and not says(name, CODE)
+        ]
+        if unused := [name for name in unused if measure_in(name)]:
+            reading.notices.note(
+                f"No driver is used. If {listing(dict.fromkeys(unused), 4, 'or')} leads the target, name it "
+                f"with {option('driver')}."
+            )
+    weeks = [
+        feed.steps.freqstr for feed in feeds if feed.series == reading.lead and feed.steps.freqstr[0] == "W"
+    ]
+    return Archive(
+        feeds=sorted(feeds, key=lambda feed: found.index(feed.series)),
+        locations=(ALL,) if places == [NOWHERE] else tuple(map(reading.place_name, places)),
+        frequency=weeks[0] if weeks and options.period == "week" else calendar.frequency(options.period),
+        target=target,
+        drivers=drivers,
+        notices=reading.notices,
+        simulated=is_simulated,
+        from_records=any(is_from_records(layout.table.headers) for layout in layouts),
+    )
+
+
+def _share_remedy() -> str:
+    return (
+        f"To forecast from cases alone, pass {option('share')}: 0.22 (22%) is the share of US service members' "
+        "infections followed by any new related diagnosis, and 0.01 (1%) the share of England's cases that "
+        "got a Long COVID code."
+    )
+
+
+def _roles(
+    layouts: Sequence[Layout], found: Sequence[str], options: CountsOptions, cases_alone: bool
+) -> tuple[str | None, tuple[str, ...]]:
+    """Return the target and the drivers, once every series that the options name has been found."""
+    if is_among(options.target, options.drivers):
+        raise InputError(
+            f"'{options.target}' can't be both {option('target')} and {option('driver')}. Leave out {option('driver')}."
+        )
+    unnamed = any(layout.location_columns or not layout.date_parts for layout in layouts if not layout.series)
+    hint = (
+        " A table of dates by places holds the series that its file or sheet is named after."
+        if unnamed
+        else ""
+    )
+    for name in options.drivers:
+        if not is_among(name, found):
+            raise no_such_series(layouts, name, f"Correct {option('driver')}.{hint}")
+    drivers = tuple(
+        dict.fromkeys(name for driver in options.drivers for name in found if is_among(name, [driver]))
+    )
+    if options.driver in (None, (), []) and CASES in found and not is_among(options.target, [CASES]):
+        drivers = (CASES,)
+    has_target = options.target in found
+    if not (has_target or (cases_alone and drivers and options.target == CountsOptions.target)):
+        could_be_places = any(
+            len(layout.figures) > 1 and not layout.location and not any(map(measure_in, layout.figures))
+            for layout in layouts
+        )
+        other = (
+            _share_remedy()
+            if drivers
+            else f"If each column is a location, pass {option('column_per_location', True)}."
+            if could_be_places
+            else ""
+        )
+        raise no_such_series(
+            layouts, options.target, f"Name what to forecast with {option('target')}. {other}{hint}".strip()
+        )
+    for key in KIND_OPTIONS:
+        for name in getattr(options, key):
+            if not is_among(name, found) and not any(
+                layout.header(name) or layout.label for layout in layouts
+            ):
+                raise no_such_series(layouts, name, f"Correct {option(key)}.")
+    return options.target if has_target else None, drivers
+
+
+def _is_simulated(layout: Layout) -> bool:
+    header = layout.header(SIMULATED_DATA)
+    return bool(
+        header and any(parse_flag(text) is not False for text in layout.labels(header).dropna().unique())
+    )
+
+
+def _read_parts(layouts: Sequence[Layout], reading: Reading) -> list[tuple[Layout, SeriesRows]]:
+    """Read each table. One whose dates repeat is read again by place, and so are others with that column."""
+    parts, found = {}, []
+    for layout in layouts:
+        parts[layout] = list(read_rows(layout, reading))
+        if header := location_column(layout, parts[layout][0], reading):
+            found.append(header)
+            layout.location = header
+            parts[layout] = list(read_rows(layout, reading))
+    for layout in layouts:
+        if not layout.location and (header := next(filter(None, map(layout.header, found)), None)):
+            layout.location = header
+            parts[layout] = list(read_rows(layout, reading))
+        reading.described.append(layout.description)
+    if found and not reading.options.location and found[0] == layouts[0].location:
+        reading.settled["location"] = found[0]
+    return [(layout, part) for layout in layouts for part in parts[layout]]
+
+
+def _feeds(
+    parts: Sequence[tuple[Layout, SeriesRows]], drivers: Sequence[str], reading: Reading, is_simulated: bool
+) -> tuple[list[int], list[Feed]]:
+    """Return the locations, and every series for them."""
+    options, lead = reading.options, reading.lead
+    moves, hierarchy = placing.renaming(reading), placing.read_hierarchy(reading)
+
+    def layers(series: str, kept: Iterable[int] | None = None) -> list[SeriesRows]:
+        own = []
+        for layout, part in parts:
+            if part.series == series:
+                if kept is not None:
+                    part = part.with_rows(part.rows[part.rows["place"].replace(moves).isin(kept)])
+                if blanks_are_zeros(layout, part, reading):
+                    reading.written_without_zeros.add(series)
+                own.append(
+                    placing.renamed(part.with_rows(without_repeats(layout, part, reading)), moves, reading)
+                )
+        return list(_layers([part for part in own if len(part.rows)], reading))
+
+    def pieces(layer: SeriesRows) -> Iterator[Stepped]:
+        for piece in in_steps(layer, reading):
+            if layer.series in (lead, *drivers):
+                check_kind(piece, reading, is_simulated)
+            kind = reading.kinds[layer.series]
+            yield (
+                with_zeros(piece, reading)
+                if kind == "count"
+                else without_restarts(piece)
+                if kind == "cumulative"
+                else piece
+            )
+
+    held = {
+        moves.get(place, place)
+        for _, part in parts
+        if part.series == lead
+        for place in part.rows["place"].unique().tolist()
+    }
+    if NOWHERE in held and len(held) > 1:
+        source = next(
+            part.source for _, part in parts if part.series == lead and NOWHERE in part.rows["place"].array
+        )
+        raise InputError(f"{source} has {lead} without locations, unlike another file. Add the column.")
+    is_located = NOWHERE not in held
+    placing.check_named(reading, held if is_located else set(reading.places.values()))
+    leading = [
+        piece
+        for layer in layers(lead, reading.named_places(options.only) if options.only and is_located else None)
+        for piece in pieces(layer)
+    ]
+    places = placing.choose_places(leading, hierarchy, reading)
+    feeds = list(_as_feeds(leading, places, np.array(places), reading))
+
+    for series in dict.fromkeys(part.series for _, part in parts if part.series != lead):
+        for whole in layers(series):
+            layer, areas = placing.areas_for(whole, places, hierarchy, reading)
+            strays = set(layer.rows["place"].unique().tolist()) - held - set(areas.tolist())
+            if strays and series in drivers and not options.only and (areas == places).any() and is_located:
+                reading.described.append(
+                    f"{listing(sorted(map(reading.place_name, strays)), 5)} had no rows for {lead}, and so no forecast."
+                )
+            layer = layer.with_rows(layer.rows[layer.rows["place"].isin(areas)])
+            feeds += _as_feeds(list(pieces(layer)), places, areas, reading)
+    if reading.gaps_are_zeros and all(reading.gaps_are_zeros):
+        reading.settled["absent"] = "zero"
+    return places, feeds
+
+
+def _layers(parts: Sequence[SeriesRows], reading: Reading) -> Iterator[SeriesRows]:
+    """Join the tables of one series that cover different places or times. Under `sum`, the others add up."""
+    layers: list[list[SeriesRows]] = []
+    is_added = reading.options.sum and bool(parts) and reading.kinds[parts[0].series] != "rate"
+    for part in parts:
+        layer = next(
+            (layer for layer in layers if not (is_added and any(_overlap(part, other) for other in layer))),
+            None,
+        )
+        if layer is None:
+            layers.append([part])
+        else:
+            layer.append(part)
+    if len(layers) > 1:
+        reading.notices.note(
+            f"{parts[0].series} is the sum of {len(layers)} tables, over the periods that they share."
+        )
+    names: list[str] = []
+    for layer in layers:
+        name = listing(dict.fromkeys(part.source for part in layer), 3)
+        names.append(f"{name} ({len(names) + 1})" if name in names else name)
+        yield replace(_joined(layer), source=names[-1])
+
+
+def _overlap(one: SeriesRows, other: SeriesRows) -> bool:
+    """Return whether a place has figures in both over some stretch of time."""
+    first, second = (
+        part.rows.dropna(subset="value").groupby("place")["date"].agg(["min", "max"]) for part in (one, other)
+    )
+    first, second = first.align(second, "inner", axis=0)
+    return bool(((first["min"] <= second["max"]) & (second["min"] <= first["max"])).any())
+
+
+def _joined(parts: Sequence[SeriesRows]) -> SeriesRows:
+    if len(parts) == 1:
+        return parts[0]
+    rows = pd.concat([part.rows for part in parts])
+    owner = np.repeat(np.arange(len(parts)), [len(part.rows) for part in parts])
+    filled = rows["value"].notna().to_numpy()
+    keys = row_keys(rows[filled])
+    if not keys.is_unique and not are_copies(rows):
+        values = rows["value"][filled].groupby(keys.to_numpy()).transform("nunique").to_numpy()
+        clash = keys[keys.duplicated(keep=False)].iloc[values[keys.duplicated(keep=False)].argmax()]
+        first, second = owner[filled][keys == clash][:2]
+        raise InputError(
+            f"'{parts[0].series}' is in both {parts[first].source} and {parts[second].source}, as for "
+            f"{rows['date'][filled].iloc[(keys == clash).argmax()].date()}. Keep it in one. If both count the "
+            f"same thing for different people, add them up with {option('sum')}."
+            + (
+                f" In a workbook, choose with {option('sheet')}, or pass {option('location', 'sheet')} if each "
+                "sheet is a location."
+                if ", sheet '" in parts[first].source
+                else ""
+            )
+        )
+    return replace(
+        parts[0], rows=once(rows), week_dates=next(filter(None, (part.week_dates for part in parts)), None)
+    )
+
+
+def _as_feeds(
+    pieces: Sequence[Stepped], places: Sequence[int], areas: np.ndarray, reading: Reading
+) -> Iterator[Feed]:
+    """Number the rows by location, or by area if the locations take the figures of wider ones."""
+    has_area = areas != len(reading.places)
+    is_shared = bool((has_area & (areas != places)).any()) and len(places) > 1
+    numbers = pd.Index(
+        np.unique(areas[has_area]) if is_shared else np.where(has_area, areas, -2 - np.arange(len(areas)))
+    )
+    for piece in pieces:
+        place = numbers.get_indexer(piece.rows["place"])
+        if (rows := piece.rows[place >= 0]).empty:
+            continue
+        yield Feed(
+            series=piece.series,
+            source=piece.source,
+            kind=reading.kinds[piece.series],
+            steps=piece.steps,
+            place_count=len(places),
+            place=place[place >= 0],
+            step=rows["step"].to_numpy(),
+            value=rows["value"].to_numpy(),
+            release=rows["release"].to_numpy() if rows["release"].notna().any() else None,
+            half_width=rows["half_width"].to_numpy() if rows["half_width"].any() else None,
+            area=numbers.get_indexer(areas) if is_shared else None,
+        )

@@ -1,0 +1,197 @@
+"""Stop where a series' figures rule out the kind that it is read as."""
+
+from dataclasses import replace
+from datetime import date
+
+import numpy as np
+import pandas as pd
+
+from longcast._core import calendar
+from longcast._core.caller import option
+from longcast._core.counts.reading import Reading, is_among
+from longcast._core.counts.steps import Stepped
+from longcast._core.errors import InputError
+from longcast._core.names import says
+
+MIN_RISES = 8
+MIN_ROLLED_DAYS = 42
+MAX_TESTED_PLACES = 20
+
+
+def check_kind(piece: Stepped, reading: Reading, is_simulated: bool) -> None:
+    """Check the target or a driver."""
+    name, options, kind = piece.series, reading.options, reading.kinds[piece.series]
+    _check_markers(piece)
+    if name == reading.lead and not is_simulated:
+        _check_not_ahead(piece)
+    if kind != "count" or is_among(name, (*options.new_counts, *options.rolling_sum, *options.rolling_mean)):
+        return
+    are_whole = _check_fractions(piece, is_target=name == options.target)
+    grid = piece.grid()
+    if looks_like_running_totals(grid):
+        raise InputError(
+            f"{piece.source}: '{name}' only ever rises, like a running total. If it is one, pass "
+            f"{option('cumulative', name)}. If these really are new counts, pass {option('new_counts', name)}."
+        )
+    # A rolling mean has fractions, and adds up to the right count as it stands.
+    if (
+        piece.steps.freqstr == "D"
+        and are_whole
+        and (window := _rolling_window(grid) or _named_window(name, grid))
+    ):
+        remedy = (
+            "Its window seems to be 14 days, so give the daily or the seven-day figures"
+            if window == 14
+            else f"Pass {option('rolling_sum', name)} for seven-day sums, or {option('rolling_mean', name)} for means"
+        )
+        raise InputError(
+            f"{piece.source}: '{name}' moves like a rolling figure, in which each day counts several times. {remedy}. "
+            f"If these really are each day's own counts, pass {option('new_counts', name)}."
+        )
+
+
+def _check_markers(piece: Stepped) -> None:
+    """Corrections vary, and small ones are rare, so one negative number that keeps coming back is a mark."""
+    values = piece.rows["value"]
+    uses = values[values < 0].value_counts()
+    if uses.empty:
+        return
+    mark, count = uses.index[0], uses.iloc[0]
+    is_nines = mark <= -999 and set(f"{-mark:.0f}") == {"9"}
+    is_repeated = (
+        2 * count > uses.sum() and count >= 2 and (mark <= -9 or (count > 2 and count > len(values) / 20))
+    )
+    if is_nines or (is_repeated and mark % 1 == 0):
+        mark = int(mark)
+        raise InputError(
+            f"{piece.source}, row {values.index[values == mark][0]}: '{piece.series}' is {mark} in {count:,} rows, "
+            f"which is a mark and no correction. Pass {option('suppressed', mark)} if it hides a small count, or "
+            f"{option('missing', mark)} if the value is unknown."
+        )
+
+
+def _check_not_ahead(piece: Stepped) -> None:
+    rows = piece.rows
+    is_ahead = (calendar.first_days(piece.steps) > np.datetime64(date.today()))[rows["step"]] & (
+        rows["value"] > 0
+    )
+    if is_ahead.any():
+        raise InputError(
+            f"{piece.source}, row {is_ahead.idxmax()}: '{piece.series}' has a figure for "
+            f"{rows['date'][is_ahead].iloc[0].date()}, which is in the future. If the dates are fiscal periods, "
+            f"pass {option('fiscal_year_start')}. Otherwise correct the dates, or remove the plans and projections."
+        )
+
+
+def _check_fractions(piece: Stepped, is_target: bool) -> bool:
+    """Return whether the counts are whole. Estimates may have fractions, but a slip or a rate must not pass."""
+    rows = piece.rows[(piece.rows["half_width"] == 0) & (piece.rows["value"] > 0.5)]
+    values = rows["value"].to_numpy()
+    is_fraction = np.abs(values - values.round()) > 1e-6
+    if not is_fraction.any() and (len(values) or not (piece.rows["value"] > 0).any()):
+        return True
+    fractions, whole, name = values[is_fraction], values[~is_fraction], piece.series
+    if not len(values):
+        rows = piece.rows[
+            (piece.rows["half_width"] == 0) & (piece.rows["value"] > 0) & (piece.rows["value"] != 0.5)
+        ]
+        fractions, is_fraction = rows["value"].to_numpy(), np.ones(len(rows), bool)
+        if rows.empty:
+            return True
+    where = f"{piece.source}, row {rows.index[is_fraction][0]}: '{name}' has the fraction {fractions[0]:g}"
+    if len(whole) and np.median(whole) > 100 * np.median(fractions):
+        raise InputError(
+            f"{where} among far larger whole numbers, as when a thousands mark is taken for a decimal point. Correct "
+            f"the cells, or pass {option('decimal', 'comma')} if they are written like 1.110."
+        )
+    are_sevenths = np.abs(7 * fractions - np.round(7 * fractions)).max() < 0.04  # weeks split by days
+    if not is_target or are_sevenths:
+        return False
+    changes = rows.sort_values(["place", "step"])["value"].diff().abs()
+    level = np.median(fractions)
+    is_steadier_than_counts = level <= 100 and changes.median() < np.sqrt(level) / 4
+    if len(whole) > 3 * len(fractions) or level < 20 or is_steadier_than_counts:
+        raise InputError(
+            f"{where}, and a count is a whole number. Pass {option('rate', name)} if it is a rate or a percentage, "
+            f"{option('level', name)} if it is a level, or {option('new_counts', name)} if it is an estimated count. "
+            "Otherwise correct the cell."
+        )
+    return False
+
+
+def looks_like_running_totals(grid: np.ndarray) -> bool:
+    """Return whether most places of a place × step grid only rise, or start again each year, as totals do."""
+    grid = grid[np.argsort(-np.nansum(grid, axis=1), kind="stable")[: 10 * MAX_TESTED_PLACES]]
+    totals = pd.DataFrame(grid.T).ffill().to_numpy().T
+    changes = np.diff(totals)
+    rises, falls = (changes > 0).sum(axis=1), (changes < 0).sum(axis=1)
+    restarts = (totals[:, 1:] < totals[:, :-1] / 4).sum(axis=1)
+    is_rising = (rises >= MIN_RISES) & (falls <= rises // 30 + np.minimum(restarts, (rises + 10) // 11))
+    if 2 * is_rising.sum() <= (rises + falls >= MIN_RISES).sum():
+        return False
+    # Steady growth only rises too. Totals start from about one step's count, or rise by amounts that vary as counts do.
+    values = totals[is_rising.argmax()]
+    values = values[np.isfinite(values)]
+    steps = np.diff(values)
+    steps = steps[steps > 0]
+    return bool(values[0] <= 2 * steps[:4].max() or np.diff(np.log(steps)).std() > 0.15)
+
+
+def without_restarts(piece: Stepped) -> Stepped:
+    """Carry on running totals that start again from nothing with a month, as those for the year to date do."""
+    totals = pd.DataFrame(piece.grid().T)
+    before, after = totals.ffill().shift(), totals.bfill().shift(-1)
+    opens_month = np.diff(piece.steps.asfreq("D", "end").month, prepend=0)[:, None] != 0
+    carried = before.where(opens_month & (totals < before / 4) & ~(after >= before), 0).cumsum().to_numpy()
+    rows = piece.rows
+    added = carried[rows["step"], np.searchsorted(piece.places, rows["place"])]
+    return replace(piece, rows=rows.assign(value=rows["value"] + added))
+
+
+def _named_window(name: str, grid: np.ndarray) -> int:
+    """Return the window that the name gives, where every day has a figure."""
+    is_daily = np.count_nonzero(np.nan_to_num(grid), axis=1).max() > grid.shape[1] / 2
+    return (
+        0
+        if not is_daily
+        else 14
+        if says(name, "14.?(days?|d|t)")
+        else 7 * bool(says(name, "(7|seven).?(days?|d|t)|weekly|rolling"))
+    )
+
+
+def _rolling_window(grid: np.ndarray) -> int:
+    """Return 7 or 14 if most of the largest places' daily figures are sums over that many days, and otherwise 0."""
+    largest = grid[np.argsort(-np.nansum(grid, axis=1), kind="stable")[:MAX_TESTED_PLACES]]
+    windows = []
+    for values in largest:
+        stretch = max(np.split(values, np.flatnonzero(np.isnan(values))), key=len)[1:]
+        if np.count_nonzero(np.diff(stretch, 2)) >= MIN_ROLLED_DAYS:
+            windows.append(_window_of(stretch))
+    return int(np.sort(windows)[(len(windows) - 1) // 2]) if windows else 0
+
+
+def _window_of(values: np.ndarray) -> int:
+    """Judge one series. A window lacks power at its own frequency, since each day's noise leaves it again.
+
+    That shows as a negative echo a window later. Real counts have a weekly pattern that can hide the echo, so it
+    also counts that daily counts of zero or more exist which would give these sums: raw counts seldom allow that.
+    """
+    bends = pd.Series(np.diff(values, 2))
+    # Waves must not drown the quiet stretches between them.
+    steady = (bends / np.sqrt((bends**2).rolling(57, center=True, min_periods=1).mean())).fillna(0).to_numpy()
+    echo = np.array([steady[lag:] @ steady[: len(steady) - lag] for lag in range(15)]) / (steady @ steady)
+    strength = -min(echo[7], echo[14]) / max(
+        1.4 / np.sqrt(np.count_nonzero(steady)), 0.07
+    )  # in standard errors
+
+    # A day's change is its count less that of a week before, which fixes each weekday's counts but for a constant.
+    changes = np.diff(values)[: (len(values) - 1) // 7 * 7].reshape(-1, 7)
+    least_first_sum = -np.minimum(changes.cumsum(axis=0).min(axis=0), 0).sum()
+    could_be_sums = least_first_sum <= values[0] + values.mean() / 10
+    lacks_own_noise = echo[1] > -0.4 and echo[2:7].mean() < 0.05
+    is_steadier_than_counts = changes.var() < values.mean()
+    is_rolled = strength > 4 or (
+        could_be_sums and (strength > (1 if is_steadier_than_counts else 2.5) or lacks_own_noise)
+    )
+    return 0 if not is_rolled else 14 if echo[14] < min(2 * echo[7], -0.2) else 7
