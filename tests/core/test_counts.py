@@ -137,8 +137,9 @@ def test_figures_for_the_future_stop_the_run():
 def test_a_marker_is_read_as_the_user_says():
     marked = table([4, -99, 6, -99, 5])
     assert list(target(read(marked, missing=(-99,))).values()) == [4, 6, 5]
-    low, high = read(marked, suppressed=(-99,)).bounds("long_covid")
-    assert (low[0].tolist(), high[0].tolist()) == ([4, 1, 6, 1, 5], [4, 4, 6, 4, 5])
+    counts = read(marked, suppressed=(-99,))
+    assert counts.series["long_covid"][0].tolist() == [4, 2.5, 6, 2.5, 5]
+    assert counts.half_widths["long_covid"][0].tolist() == [0, 1.5, 0, 1.5, 0]
 
 
 def test_totals_for_the_year_to_date_give_back_the_counts():

@@ -8,7 +8,7 @@ from longcast._core.options import CountsOptions
 
 
 def clinics(count, months=24, seed=0):
-    random, dates = np.random.default_rng(seed), pd.date_range("2022-01-01", periods=months, freq="MS")
+    random, dates = np.random.default_rng(seed), pd.date_range("2010-01-01", periods=months, freq="MS")
     means = np.outer(np.exp(np.sin(np.arange(months) / 2)), random.lognormal(3, 1.2, count))
     return pd.DataFrame(random.poisson(means), dates, [f"clinic {at:03}" for at in range(count)])
 

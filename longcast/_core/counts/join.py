@@ -1,7 +1,7 @@
 """Join counts files into one archive."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -60,7 +60,7 @@ def read_tables(
         parts = [(layout, part) for layout, part in parts if part.series != target]
         target, reading.lead = None, drivers[0]
     is_simulated = any(map(_is_simulated, layouts))
-    places, feeds = _feeds(parts, drivers, reading, is_simulated)
+    places, feeds = _Assembly(parts, drivers, reading, is_simulated).feeds()
 
     if not drivers and options.driver is None:
         unused = [
@@ -170,73 +170,73 @@ def _read_parts(layouts: Sequence[Layout], reading: Reading) -> list[tuple[Layou
     return [(layout, part) for layout in layouts for part in parts[layout]]
 
 
-def _feeds(
-    parts: Sequence[tuple[Layout, SeriesRows]], drivers: Sequence[str], reading: Reading, is_simulated: bool
-) -> tuple[list[int], list[Feed]]:
-    """Return the locations, and every series for them."""
-    options, lead = reading.options, reading.lead
-    moves, hierarchy = placing.renaming(reading), placing.read_hierarchy(reading)
+@dataclass
+class _Assembly:
+    """Takes each series from the tables' rows to feeds."""
 
-    def layers(series: str, kept: Iterable[int] | None = None) -> list[SeriesRows]:
+    parts: Sequence[tuple[Layout, SeriesRows]]
+    drivers: Sequence[str]
+    reading: Reading
+    is_simulated: bool
+
+    def __post_init__(self) -> None:
+        self.moves, self.hierarchy = placing.renaming(self.reading), placing.read_hierarchy(self.reading)
+
+    def feeds(self) -> tuple[list[int], list[Feed]]:
+        """Return the locations, which the lead series decides, and every series for them."""
+        reading, only = self.reading, self.reading.named_places(self.reading.options.only)
+        held = self._lead_places()
+        layers = self._layers(reading.lead, only if only and NOWHERE not in held else None)
+        leading = [piece for layer in layers for piece in self._pieces(layer)]
+        places = placing.choose_places(leading, self.hierarchy, reading)
+        feeds = list(_as_feeds(leading, places, np.array(places), reading))
+        for series in dict.fromkeys(part.series for _, part in self.parts if part.series != reading.lead):
+            for whole in self._layers(series):
+                layer, areas = placing.areas_for(whole, places, self.hierarchy, reading)
+                strays = set(layer.rows["place"].unique().tolist()) - held - set(areas.tolist())
+                if strays and series in self.drivers and not only and (areas == places).any():
+                    names = listing(sorted(map(reading.place_name, strays)), 5)
+                    reading.notices.note(f"{names} had no rows for {reading.lead}, and so no forecast.")
+                pieces = self._pieces(layer.with_rows(layer.rows[layer.rows["place"].isin(areas)]))
+                feeds += _as_feeds(list(pieces), places, areas, reading)
+        if reading.gaps_are_zeros and all(reading.gaps_are_zeros):
+            reading.settled["absent"] = "zero"
+        return places, feeds
+
+    def _lead_places(self) -> set[int]:
+        lead, held = self.reading.lead, set()
+        for part in (part for _, part in self.parts if part.series == lead):
+            held |= {self.moves.get(place, place) for place in part.rows["place"].unique().tolist()}
+            if NOWHERE in held and len(held) > 1:
+                raise InputError(
+                    f"Some tables have {lead} by location and some without, as far as {part.source}. Give all "
+                    "the column."
+                )
+        placing.check_named(self.reading, set(self.reading.places.values()) if NOWHERE in held else held)
+        return held
+
+    def _layers(self, series: str, kept: Sequence[int] | None = None) -> Iterator[SeriesRows]:
         own = []
-        for layout, part in parts:
-            if part.series == series:
-                if kept is not None:
-                    part = part.with_rows(part.rows[part.rows["place"].replace(moves).isin(kept)])
-                if blanks_are_zeros(layout, part, reading):
-                    reading.written_without_zeros.add(series)
-                own.append(
-                    placing.renamed(part.with_rows(without_repeats(layout, part, reading)), moves, reading)
-                )
-        return list(_layers([part for part in own if len(part.rows)], reading))
-
-    def pieces(layer: SeriesRows) -> Iterator[Stepped]:
-        for piece in in_steps(layer, reading):
-            if layer.series in (lead, *drivers):
-                check_kind(piece, reading, is_simulated)
-            kind = reading.kinds[layer.series]
-            yield (
-                with_zeros(piece, reading)
-                if kind == "count"
-                else without_restarts(piece)
-                if kind == "cumulative"
-                else piece
+        for layout, whole in (pair for pair in self.parts if pair[1].series == series):
+            rows = whole.rows
+            part = (
+                whole if kept is None else whole.with_rows(rows[rows["place"].replace(self.moves).isin(kept)])
             )
+            if blanks_are_zeros(layout, part, self.reading):
+                self.reading.written_without_zeros.add(series)
+            part = part.with_rows(without_repeats(layout, part, self.reading))
+            own.append(placing.renamed(part, self.moves, self.reading))
+        return _layers([part for part in own if len(part.rows)], self.reading)
 
-    held = {
-        moves.get(place, place)
-        for _, part in parts
-        if part.series == lead
-        for place in part.rows["place"].unique().tolist()
-    }
-    if NOWHERE in held and len(held) > 1:
-        source = next(
-            part.source for _, part in parts if part.series == lead and NOWHERE in part.rows["place"].array
-        )
-        raise InputError(f"{source} has {lead} without locations, unlike another file. Add the column.")
-    is_located = NOWHERE not in held
-    placing.check_named(reading, held if is_located else set(reading.places.values()))
-    leading = [
-        piece
-        for layer in layers(lead, reading.named_places(options.only) if options.only and is_located else None)
-        for piece in pieces(layer)
-    ]
-    places = placing.choose_places(leading, hierarchy, reading)
-    feeds = list(_as_feeds(leading, places, np.array(places), reading))
-
-    for series in dict.fromkeys(part.series for _, part in parts if part.series != lead):
-        for whole in layers(series):
-            layer, areas = placing.areas_for(whole, places, hierarchy, reading)
-            strays = set(layer.rows["place"].unique().tolist()) - held - set(areas.tolist())
-            if strays and series in drivers and not options.only and (areas == places).any() and is_located:
-                reading.described.append(
-                    f"{listing(sorted(map(reading.place_name, strays)), 5)} had no rows for {lead}, and so no forecast."
-                )
-            layer = layer.with_rows(layer.rows[layer.rows["place"].isin(areas)])
-            feeds += _as_feeds(list(pieces(layer)), places, areas, reading)
-    if reading.gaps_are_zeros and all(reading.gaps_are_zeros):
-        reading.settled["absent"] = "zero"
-    return places, feeds
+    def _pieces(self, layer: SeriesRows) -> Iterator[Stepped]:
+        kind = self.reading.kinds[layer.series]
+        for piece in in_steps(layer, self.reading):
+            if layer.series in (self.reading.lead, *self.drivers):
+                check_kind(piece, self.reading, self.is_simulated)
+            if kind == "count":
+                yield with_zeros(piece, self.reading)
+            else:
+                yield without_restarts(piece) if kind == "cumulative" else piece
 
 
 def _layers(parts: Sequence[SeriesRows], reading: Reading) -> Iterator[SeriesRows]:

@@ -181,6 +181,8 @@ def _window_of(values: np.ndarray) -> int:
     # Waves must not drown the quiet stretches between them.
     steady = (bends / np.sqrt((bends**2).rolling(57, center=True, min_periods=1).mean())).fillna(0).to_numpy()
     echo = np.array([steady[lag:] @ steady[: len(steady) - lag] for lag in range(15)]) / (steady @ steady)
+    if np.abs(echo[2:]).max() > 0.85:  # a pattern without noise
+        return 0
     strength = -min(echo[7], echo[14]) / max(
         1.4 / np.sqrt(np.count_nonzero(steady)), 0.07
     )  # in standard errors

@@ -247,16 +247,20 @@ def _successions(grid: np.ndarray, names: Sequence[str], steps: pd.PeriodIndex) 
     is_churning = (len(set(last[stops] * days // 30)) - 1) * (
         len(set(first[starts] * days // 30)) - 1
     ) > count * days / 90
-    for old in stops:
+    codes = np.array([_code(names[new]) for new in starts.tolist()], object)
+    for old in stops.tolist():
         gap = (first[starts] - last[old]) * days
         ratio = np.log(opening[starts] / length[starts] * length[old] / closing[old])
         is_alike = np.abs(ratio) < np.log(1.5) + 2 * np.sqrt(1 / opening[starts] + 1 / closing[old])
         is_next = (
             (gap >= 0) & (gap <= HANDOVER_DAYS) & (first[starts] > first[old]) & is_alike & (not is_churning)
         )
-        is_next |= (gap > 0) & np.array([_code(names[new]) == _code(names[old]) for new in starts], bool)
+        is_next |= (gap > 0) & (codes == _code(names[old]))
         if is_next.any():
-            yield names[old], names[starts[np.where(is_next, np.abs(ratio) + gap / 1000, np.inf).argmin()]]
+            yield (
+                names[old],
+                names[int(starts[np.where(is_next, np.abs(ratio) + gap / 1000, np.inf).argmin()])],
+            )
 
 
 def _code(name: str) -> str:

@@ -14,6 +14,7 @@ from longcast._core.errors import InputError, listing
 from longcast._core.names import measure_in, names_a_place, names_a_total, place_key, says
 
 SAMPLING_SITE = "sewershed|catchment|plant|works|wwtp|wrf|site|sample|plot|lab|kl[aä]ranlage|standort"
+_GROUPS = "payer|age|sex|gender|type|group|category|status|scenario|year"
 _SERIES_COLUMN = "indicator|measure|metric|target|variable|series|signal|outcome|pathogen|units?|statistic"
 
 
@@ -53,17 +54,13 @@ def location_column(layout: Layout, part: SeriesRows, reading: Reading) -> str |
         is_known = any(place_key(name) in reading.places for name in names if not names_a_total(name))
         is_sampled = reading.kinds[part.series] == "rate" and says(header, SAMPLING_SITE)
         is_place = names_a_place(header) or is_sampled or all(map(names_a_place, names))
-        is_sole_label = not layout.date_parts and len(headers) == 1 and header_is_vague(header)
+        is_sole_label = not layout.date_parts and len(headers) == 1 and not says(header, _GROUPS)
         if is_sampled and part.series != reading.lead and not is_known:
             continue
         if (is_known or is_place or is_sole_label) and "" not in names and not _are_unlike(header, labels):
             ranks[header] = (is_known, _split(keys, labels).max(), not says(header, CODE))
     best = max(ranks, key=ranks.__getitem__, default=None)
     return best if best and ranks[best][1] >= keys.nunique() else None
-
-
-def header_is_vague(header: str) -> bool:
-    return not says(header, "payer|age|sex|gender|type|group|category|status|scenario|year")
 
 
 def combined(rows: pd.DataFrame, is_rate: bool) -> pd.DataFrame:
@@ -95,7 +92,8 @@ def without_repeats(layout: Layout, part: SeriesRows, reading: Reading) -> pd.Da
         return rows
     if not options.sum and keys[rows["value"].notna().to_numpy()].is_unique:
         return once(rows)
-    labels, telling, split = _dimensions(layout, rows, layout.unused), [], keys
+    labels, split = _dimensions(layout, rows, layout.unused), keys
+    telling: list[str] = []
     for header in sorted(
         labels,
         key=lambda name: (name in layout.figures, -_split(keys, labels[name]).max(), labels[name].nunique()),

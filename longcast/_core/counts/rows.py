@@ -87,7 +87,7 @@ def _having(labels: pd.Series, values: list[str]) -> pd.Index:
 
 
 def _chosen_rows(layout: Layout) -> pd.Index | None:
-    """Return the rows that pass `where` and hold a series in use; None for all. One column's values are alternatives."""
+    """Return the rows that pass `where` and hold a series in use, or None for all."""
     filters: dict[str, list[str]] = {}
     for name, value in layout.options.pairs("where"):
         if header := layout.header(name):
@@ -110,7 +110,7 @@ def _chosen_rows(layout: Layout) -> pd.Index | None:
 def _with_keys(
     layout: Layout, cells: pd.DataFrame, keys: list[str], values: list[str], chosen: pd.Index | None
 ) -> pd.DataFrame:
-    """Return the chosen rows, each with its date and location. A pivot table's blanks are filled, and its subtotals go."""
+    """Return the chosen rows with their dates and places: a pivot's blanks are filled, and its subtotals go."""
     for key in keys:
         cells[key] = carried_down(cells[key])
     if chosen is not None:

@@ -73,7 +73,8 @@ def _check_columns(layouts: Sequence[Layout], options: CountsOptions) -> None:
 
 def no_such_series(layouts: Sequence[Layout], name: str, remedy: str) -> InputError:
     """Say what the tables hold in place of a name that they lack."""
-    headers, values = _headers(layouts), {}
+    headers = _headers(layouts)
+    values: dict[str, None] = {}
     for layout in layouts:
         for header, cells in layout.table.top.items():
             if (

@@ -126,7 +126,7 @@ def find_totals(
             levels, is_exact = _whole_levels(counts[left], counts[totals.sums])
             if is_exact:
                 remove([left[i] for i in levels])
-            else:
+            elif len(left) > counts.shape[1]:  # too many for the search by parts to be sure of
                 totals.unconfirmed += [left[i] for i in levels if left[i] not in own]
     totals.sums += [
         i for i in np.flatnonzero(sizes == 0).tolist() if names_a_total(names[i]) and left and i not in own
@@ -170,15 +170,20 @@ def _judge_the_rest(
 
 
 def _shadows(total: np.ndarray, parts: np.ndarray) -> bool:
-    """Return whether a row follows the others' sum far more closely than they follow each other.
+    """Return whether a row follows the others' sum more closely than is likely, or than they follow each other.
 
     A real total does so even where what is unassigned comes in lumps that Poisson noise can't explain.
     """
     summed = parts.sum(axis=0)
     if len(parts) < 2 or not parts[1::2].any():
         return False
-    dispersion = float(np.nanmean(_misfit(*_halves(parts))))
-    return dispersion > 1 and _evidence(total, summed, dispersion=dispersion) > 2 * MIN_EVIDENCE
+    if _evidence(*_halves(parts)) > 2 * MIN_EVIDENCE:
+        return False
+    dispersion = max(float(np.nanmean(_misfit(*_halves(parts)))), 1)
+    return (
+        _evidence(total, summed) > MIN_EVIDENCE / 2
+        or _evidence(total, summed, dispersion=dispersion) > 2 * MIN_EVIDENCE
+    )
 
 
 def _comparable(grid: np.ndarray) -> np.ndarray:

@@ -5,7 +5,7 @@ from longcast._core.tables.convert import Rejects
 from longcast._core.tables.frames import is_simulated, without_categories
 from longcast._core.tables.reader import TableReader, find_table, read_table
 from longcast._core.tables.schema import SIMULATED, Column, Schema, matching_columns
-from longcast._core.tables.sources import TableSource
+from longcast._core.tables.sources import TableSource, expand_wildcards
 
 __all__ = [
     "ROW",
@@ -15,6 +15,7 @@ __all__ = [
     "Schema",
     "TableReader",
     "TableSource",
+    "expand_wildcards",
     "find_table",
     "is_simulated",
     "matching_columns",
