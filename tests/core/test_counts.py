@@ -120,13 +120,16 @@ def test_bad_counts_name_the_cause_and_the_remedy(tables, options, message):
         ([880, 940, 905, 1.02, 1.11, 990], "thousands mark"),
         ([3.1, 2.9, 3.3, 3.2, 2.8, 3.1], "--rate long_covid"),
         ([45.1, 44.9, 45.3, 45.2, 44.8, 45.1], "--rate long_covid"),
-        ([40, 55, 38, 61.5, 47, 52], "row 4.*61.5"),
         (np.concatenate([np.cumsum(VALUES)] * 3), "running total"),
     ],
 )
 def test_what_counts_cannot_be_stops_the_run(values, message):
     with pytest.raises(InputError, match=message):
         read(table(values))
+
+
+def test_estimated_counts_may_have_fractions():
+    assert target(read(table([40, 55, 38, 61.5])))["2021-04"] == 61.5
 
 
 def test_figures_for_the_future_stop_the_run():

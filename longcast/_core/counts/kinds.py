@@ -85,36 +85,35 @@ def _check_not_ahead(piece: Stepped) -> None:
 
 def _check_fractions(piece: Stepped, is_target: bool) -> bool:
     """Return whether the counts are whole. Estimates may have fractions, but a slip or a rate must not pass."""
-    rows = piece.rows[(piece.rows["half_width"] == 0) & (piece.rows["value"] > 0.5)]
-    values = rows["value"].to_numpy()
-    is_fraction = np.abs(values - values.round()) > 1e-6
-    if not is_fraction.any() and (len(values) or not (piece.rows["value"] > 0).any()):
+    rows, name = piece.rows, piece.series
+    is_shown = (rows["half_width"] == 0) & (rows["value"] > 0) & (rows["value"] != 0.5)  # which stands for <1
+    is_fraction = is_shown & ((rows["value"] - rows["value"].round()).abs() > 1e-6)
+    if not is_fraction.any():
         return True
-    fractions, whole, name = values[is_fraction], values[~is_fraction], piece.series
-    if not len(values):
-        rows = piece.rows[
-            (piece.rows["half_width"] == 0) & (piece.rows["value"] > 0) & (piece.rows["value"] != 0.5)
-        ]
-        fractions, is_fraction = rows["value"].to_numpy(), np.ones(len(rows), bool)
-        if rows.empty:
-            return True
-    where = f"{piece.source}, row {rows.index[is_fraction][0]}: '{name}' has the fraction {fractions[0]:g}"
-    if len(whole) and np.median(whole) > 100 * np.median(fractions):
-        raise InputError(
-            f"{where} among far larger whole numbers, as when a thousands mark is taken for a decimal point. Correct "
-            f"the cells, or pass {option('decimal', 'comma')} if they are written like 1.110."
-        )
-    are_sevenths = np.abs(7 * fractions - np.round(7 * fractions)).max() < 0.04  # weeks split by days
-    if not is_target or are_sevenths:
-        return False
-    changes = rows.sort_values(["place", "step"])["value"].diff().abs()
-    level = np.median(fractions)
-    is_steadier_than_counts = level <= 100 and changes.median() < np.sqrt(level) / 4
-    if len(whole) > 3 * len(fractions) or level < 20 or is_steadier_than_counts:
-        raise InputError(
-            f"{where}, and a count is a whole number. Pass {option('rate', name)} if it is a rate or a percentage, "
+    values, place = rows["value"].where(is_shown), rows["place"].to_numpy()
+    level, whole = (own.groupby(place).transform("median") for own in (values, values.mask(is_fraction)))
+
+    def stop(at: pd.Series, advice: str) -> None:
+        if at.any():
+            raise InputError(
+                f"{piece.source}, row {at.idxmax()}: '{name}' has the fraction {values[at].iloc[0]:g}{advice}"
+            )
+
+    stop(
+        is_fraction & (values > 1) & (whole > 50 * values),
+        " among far larger whole numbers, as when a thousands mark is taken for a decimal point. Correct the cells, "
+        f"or pass {option('decimal', 'comma')} if they are written like 1.110.",
+    )
+    are_sevenths = (7 * values - (7 * values).round()).abs().max() < 0.04  # weeks split by days
+    if is_target and not are_sevenths:
+        is_usual = is_fraction.where(is_shown).astype(float).groupby(place).transform("mean") > 0.5
+        change = np.nanmedian(np.abs(np.diff(piece.grid()))) if len(piece.steps) > 1 else np.inf
+        is_steadier_than_counts = (level <= 100) & (change < np.sqrt(level) / 4)
+        stop(
+            is_fraction & is_usual & ((level < 20) | is_steadier_than_counts),
+            f", and a count is a whole number. Pass {option('rate', name)} if it is a rate or a percentage, "
             f"{option('level', name)} if it is a level, or {option('new_counts', name)} if it is an estimated count. "
-            "Otherwise correct the cell."
+            f"If the point marks thousands, pass {option('decimal', 'comma')}.",
         )
     return False
 
