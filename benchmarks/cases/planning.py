@@ -33,7 +33,8 @@ def cases(folder: Path, size: Size) -> Iterator[Case]:
         table.to_csv(files[name], index=False)
     choices: dict[str, dict[str, object]] = {
         "regions, capacity and caseload": {**files, "recovery_months": 9, "visit_rate": 0.5},
-        "one scenario": {"wave": "last-winter"},
+        "a replayed wave": {"wave": "last-winter"},
+        "a change in demand": {"demand_change": 1.3},
         "hub": {"hub": folder / "hub"},
     }
     for name, options in choices.items():
