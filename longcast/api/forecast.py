@@ -9,7 +9,7 @@ from longcast.api.forecast_result import ForecastResult
 from longcast.api.signature import takes
 from longcast.hubverse.submit.submission import prepare_submission
 from longcast.options.forecast import ForecastOptions
-from longcast.pipeline.choose_models import models_from
+from longcast.pipeline.choose_models import check_models, models_from
 from longcast.pipeline.load import cut_at_as_of, mark_simulated, read_task_and_extras
 from longcast.pipeline.run import PastCheck, run_forecast
 from longcast.pipeline.warnings import forecast_notices
@@ -45,11 +45,13 @@ def make_forecast(
     """
     models = models_from(options.model, options.variants)
     task, strata = read_task_and_extras(options, models, extras=strata_columns(options), releases=releases)
+    about_models = check_models(models, options.variants, task)
     panel = cut_at_as_of(task, options)
     planning = read_planning_inputs(options, task, panel, expected)
 
     run = run_forecast(mark_simulated(options, task), task, panel, models)
     notices = forecast_notices(run)
+    notices += about_models
     submission = prepare_submission(run, planning.geography, notices)
     plan = build_plan(run, planning, strata, notices)
 

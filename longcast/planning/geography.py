@@ -9,9 +9,8 @@ import pandas as pd
 
 from longcast._core.caller import option
 from longcast._core.counts import ALL
-from longcast._core.counts.places import place_key
 from longcast._core.errors import InputError, listing, suggestion
-from longcast._core.names import names_a_total
+from longcast._core.names import names_a_total, place_key
 from longcast._core.tables import Column, Schema, TableReader
 from longcast._core.tables.schema import header_key
 from longcast.planning.areas import LOCATION, Area

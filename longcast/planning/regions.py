@@ -10,8 +10,8 @@ import pandas as pd
 
 from longcast._core.caller import option
 from longcast._core.counts import ALL
-from longcast._core.counts.places import place_key
 from longcast._core.errors import InputError, listing, suggestion
+from longcast._core.names import place_key
 from longcast._core.notices import Notices
 from longcast._core.tables import Column, Schema, TableReader
 from longcast._forecasting.inputs.task import Panel, Task
