@@ -53,6 +53,14 @@ class Screen:
             if name == self.archive.target and not places.all():
                 text += f" If a location has closed, name it with {option('closed')}."
             self._say(self._level(name, places), name, text)
+        blank = last_known(grid).max() + 1
+        is_withheld = self.archive.from_records and name == self.archive.target and feed.release is None
+        if is_withheld and 0 < blank < len(feed.steps) and feed.ends[blank] <= np.datetime64(as_of):
+            text = (
+                f"are blank from {calendar.period_label(feed.steps[blank])}, because the records’ feed was "
+                "incomplete. The forecast starts there, and the cohort’s report says more."
+            )
+            self._say(Level.FEED, name, text)
         pieces = split_half_loaded(Reported(feed, np.where(dead, np.nan, grid)), as_of)
         for part in pieces[1:]:
             places = np.isfinite(part.grid).any(axis=1)

@@ -132,19 +132,6 @@ class ForecastRun:
         return outcomes.reindex(forecast.periods)[list(forecast.locations)].dropna(how="all")
 
     @cached_property
-    def previous_total(self) -> pd.Series:
-        """By location: the total of as many periods before the forecast as it covers.
-
-        NaN if any is unknown, or was set aside as broken or still filling in.
-        """
-        horizon = self.panel.horizon
-        periods = pd.period_range(end=self.panel.origin, periods=horizon)
-        totals = self.observed.reindex(periods).sum(skipna=False)
-        return totals.mask(
-            totals.index.isin([one.location for one in self.panel.histories if one.horizon > horizon])
-        )
-
-    @cached_property
     def drivers(self) -> dict[str, pd.Series]:
         """Each driver by period, over the locations that were forecast, under its name in words."""
         archive, series, found = self.task.archive, self.panel.counts.series, {}

@@ -112,3 +112,10 @@ def test_a_kept_rise_gives_the_forecast_both_ways(table):
     assert left_out == pytest.approx([3000, 1200], rel=0.1)
     figures = re.findall(r"\d+,\d{3}", result.notices.banners[1])
     assert [int(figure.replace(",", "")) for figure in figures] == pytest.approx([31200, 4200], rel=0.1)
+
+
+def test_months_that_the_cohort_withheld_are_named(task, table):
+    rows = table(np.append(STEADY, [np.nan] * 2), covid_cases=np.append(STEADY, [490, 510]) * 9)
+    assert "blank from January 2022" in task(rows.assign(from_records=1)).panel().notices.banners[0]
+    assert not task(rows.assign(from_records=1)).panel(as_of=date(2022, 1, 5)).notices
+    assert not task(rows).panel().notices
