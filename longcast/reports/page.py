@@ -32,6 +32,7 @@ class Table:
     strong: Sequence[int] = ()  # rows that stand out, such as a total
     order: str = ""  # how the rows are sorted, such as "Largest first", unless that is by date
     shades: Sequence[Sequence[float]] = ()  # by row, from 0 to 1: the colour of the first figures
+    title: str = ""  # for a table that its section's heading does not explain
 
     @property
     def footnote(self) -> str:
@@ -112,7 +113,9 @@ def folded_after(table: Table, count: int) -> list[Block]:
     if len(table.rows) <= count:
         return [table]
     first = replace(table, rows=table.rows[:count], shades=table.shades[:count])
-    rest = replace(table, rows=table.rows[count:], shades=table.shades[count:], caption="", strong=())
+    rest = replace(
+        table, rows=table.rows[count:], shades=table.shades[count:], caption="", strong=(), title=""
+    )
     return [first, Folded(f"The next {counted(len(rest.rows), 'row')}", [rest])]
 
 

@@ -118,7 +118,7 @@ class _Deck:
     def table(self, heading: str, table: Table, lead: str) -> None:
         for first in range(0, len(table.rows), MAX_ROWS):
             rows = [table.headers, *table.rows[first : first + MAX_ROWS]]
-            shapes, top = self.slide(heading, table.footnote, "" if first else lead)
+            shapes, top = self.slide(table.title or heading, table.footnote, "" if first else lead)
             box, columns = _box(top, min(top + 0.4 * len(rows), FOOT - 0.1)), len(table.headers)
             grid = shapes.add_table(len(rows), columns, *box).table
             for j, column in enumerate(grid.columns):

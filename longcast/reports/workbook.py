@@ -83,6 +83,7 @@ class _Book:
 
     def shown_table(self, sheet: Worksheet, table: Table) -> None:
         self.row += 1
+        self.paragraph(sheet, table.title, bold=True)
         for column, header in enumerate(table.headers):
             style = self.header_style("left" if column < table.labels else "right")
             sheet.write_string(self.row, column, header, style)

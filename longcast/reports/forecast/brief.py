@@ -9,7 +9,6 @@ import numpy as np
 import pandas as pd
 
 from longcast._core import calendar
-from longcast._core.errors import listing
 from longcast._forecasting.evaluation.track_record import TrackRecord
 from longcast._forecasting.forecast import quantiles_of
 from longcast.pipeline.run import ForecastRun
@@ -183,8 +182,10 @@ def services(view: RunView, capacity: Capacity) -> Section:
             share = "All" if len(short) == len(table) else f"{len(short):,} of"
             verb = "is" if len(short) == 1 else "are"
             title = f"{share} {len(table):,} services {verb} likely to run short of slots"
-            named = listing(f"{name} (by {slots}, from {when})" for name, slots, when in falls)
-            text = f"{'The furthest short' if len(short) > len(falls) else 'Falling short'}: {named}. {text}"
+            (name, slots, when), *others = falls
+            named = [f"{name} falls short from {when}, by {slots} in its worst {run.period}"]
+            named += [f"{name} from {when}, by {slots}" for name, slots, when in others]
+            text = f"{'The largest gaps: ' * (len(short) > len(falls))}{'; '.join(named)}. {text}"
     return Section(title, [text, _service_map(view, capacity, table[: locations.MAX_ROWS])])
 
 

@@ -169,12 +169,13 @@ class Places:
         if last.services > 1:
             finding = f"{whole(last.services_at_risk)} of {whole(last.services)} services at risk"
             return finding, f"The chance that any of its services runs short {risk} {waiting}"
-        finding = "slots likely to be enough"
+        finding, gap = "slots likely to be enough", ""
         if last.services_at_risk:
             start = calendar.period_label(periods[rows["services_at_risk"].argmax()])
-            finding = f"likely to be short by up to {counted(round(last.short_by), 'slot')} from {start}"
-        hold = f"{whole(last.slots_to_hold)} slots a {period} would hold it steady."
-        return finding, f"The chance of more demand than slots {risk} {waiting} About {hold}"
+            finding = f"likely to run short of slots from {start}"
+            gap = f" Its worst {period} should be {counted(round(last.short_by), 'slot')} short."
+        hold = f"About {counted(round(last.slots_to_hold), 'slot')} a {period} would hold it steady."
+        return finding, f"The chance of more demand than slots {risk}{gap} {waiting} {hold}"
 
     def _queue_columns(self, rows: pd.DataFrame) -> dict[str, list[str]]:
         is_one = rows["services"].iloc[0] == 1

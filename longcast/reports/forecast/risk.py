@@ -41,7 +41,12 @@ def section(view: RunView) -> Section | None:
         pairs = {"With risks": run.primary_forecast, "Without": run.without_risk}
         rows = [[name, *view.cells(forecast.summed)] for name, forecast in pairs.items()]
         blocks.append(Table(["Forecast", *RANGE_HEADERS], rows, f"The figure {view.span}.", strong=[0]))
-        title = f"With risk from wearables, expect {rows[0][1]}; without it, {rows[1][1]}"
+        move = (
+            "leaves the forecast at"
+            if rows[0][1] == rows[1][1]
+            else f"moves the forecast from {rows[1][1]} to"
+        )
+        title = f"{TITLE} {move} {rows[0][1]}"
     if means.empty:
         return Section(title, [*blocks, f"No {run.period} has enough people to show its mean risk."])
     people = pd.Series(trend.people, periods)[means.index]

@@ -84,7 +84,7 @@ def test_the_brief_names_the_services_that_fall_short(board):
     section = board.report.brief[1]
     assert section.title == "16 of 24 services are likely to run short of slots"
     name, short_by = re.match(
-        r"The furthest short: (.+?) \(by ([\d,]+) slots, from January 2023", section.blocks[0]
+        r"The largest gaps: (.+?) falls short from January 2023, by ([\d,]+) slots", section.blocks[0]
     ).groups()
     assert (name, number(short_by)) == ("Clinic 15", pytest.approx(8000, rel=0.03))
     assert blocks(section, Table)[0].rows[0][1:7] == [">95%"] * 6
