@@ -13,7 +13,7 @@ import pandas as pd
 
 from longcast._core.calendar import PERIODS_PER_YEAR, period_name
 from longcast._core.counts import ALL, Counts
-from longcast._core.counts.places import place_key
+from longcast._core.names import place_key
 from longcast._core.risk import Risk
 from longcast._core.seeds import generator
 from longcast._forecasting.resampling import softmax, systematic_resample
