@@ -141,7 +141,7 @@ def test_exports_and_visits_become_risks_and_severity(site, world):
     )
     (problem,) = site.run("2026-01-05", site.truth).problems
 
-    assert problem.startswith("1 of the wearers’ exports could not be read")
+    assert problem.startswith("1 of the wearers’ exports or files could not be read")
     risk = pd.read_csv(site.runs / "person-level" / "risk_predict" / "risk.csv", dtype=str)
     assert len(risk) and set(risk["person_id"]) <= set(people)
     assert [age["series"] for age in site.record["ages"]][2:] == ["risk", "severity"]
