@@ -8,6 +8,8 @@ from ._forecasting.model import Model as Model
 from ._forecasting.model import Sample as Sample
 from .api.backtest import BacktestResult as BacktestResult
 from .api.backtest import backtest as backtest
+from .api.check import CheckResult as CheckResult
+from .api.check import check as check
 from .api.cohort import CohortResult as CohortResult
 from .api.cohort import cohort as cohort
 from .api.compare import CompareResult as CompareResult

@@ -5,13 +5,15 @@ import shutil
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
 from longcast._core.caller import option, set_in_run_file
+from longcast._core.counts import propose_options
 from longcast._core.errors import InputError
 from longcast._core.notices import Notices
-from longcast._core.options import as_tuple
+from longcast._core.options import CountsOptions, as_tuple
 from longcast.api.result import Result
 from longcast.api.signature import api_function, takes
 from longcast.options.common import specs
@@ -134,7 +136,8 @@ def _finish(job: RunFile, store: RunFolders, current: StoredRun, announce: Annou
 def init(options: InitOptions) -> Path:
     """Write a commented run file, and return its path. An existing file is never replaced.
 
-    `counts`, `records` (a folder or a database URL) and `out` are written into it, relative to the file.
+    `counts`, `records` (a folder or a database URL) and `out` are written into it, relative to the file. So
+    are the options that settle how the counts are read: those that you give, and those that the files suggest.
     """
     path, records, out = Path(options.run_file), options.records, options.out
     if path.suffix != ".toml":
@@ -154,6 +157,10 @@ def init(options: InitOptions) -> Path:
         list(map(relative, as_tuple(options.counts))),
         relative(records) if records else None,
         relative(out) if out else own_out,
+        {
+            key: relative(value) if specs(CountsOptions)[key].is_file else value
+            for key, value in _reading(options).items()
+        },
     )
     # A database URL may hold a password.
     with output_folder(
@@ -161,3 +168,14 @@ def init(options: InitOptions) -> Path:
     ) as folder:
         (folder / path.name).write_text(text, encoding="utf-8")
     return path
+
+
+def _reading(options: InitOptions) -> dict[str, Any]:
+    """Return the keys that say how to read the counts, so that a schedule never has to guess."""
+    values = {name: getattr(options, name) for name in specs(CountsOptions)}
+    given = {name: value for name, value in values.items() if value != specs(CountsOptions)[name].default}
+    tables = as_tuple(options.counts)
+    has_arrived = all("*" in str(table) or Path(table).exists() for table in tables)
+    if options.records or not (tables and has_arrived):
+        return given
+    return given | propose_options(tables, CountsOptions(**values))

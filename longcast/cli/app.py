@@ -14,7 +14,7 @@ from longcast._core.errors import InputError
 from longcast.cli import terminal
 from longcast.cli.commands import make_command
 from longcast.cli.help import GroupedCommands, GroupedOptions
-from longcast.options import cohort, evaluation, forecast, risk, scheduled, severity, study, triage
+from longcast.options import check, cohort, evaluation, forecast, risk, scheduled, severity, study, triage
 from longcast.options.common import Options
 
 # Under each heading of `--help`, the Python functions and their options. `risk_train` is `longcast risk train`.
@@ -22,6 +22,7 @@ COMMANDS: dict[str, dict[str, type[Options]]] = {
     "Forecast": {
         "demo": forecast.DemoOptions,
         "forecast": forecast.ForecastOptions,
+        "check": check.CheckOptions,
         "init": scheduled.InitOptions,
         "run": scheduled.RunOptions,
     },

@@ -10,9 +10,12 @@ from typing import Any, TypeVar
 
 from longcast._core.caller import set_in_run_file
 from longcast._core.errors import InputError
+from longcast._core.options import as_tuple
+from longcast._core.tables import expand_wildcards
 from longcast._core.tables.text import encoding_of
 from longcast.options.common import OptionSpec, PathLike, specs
 from longcast.options.evaluation import BacktestOptions, CompareOptions
+from longcast.options.modelling import ModellingOptions
 from longcast.options.recorded import recorded_options
 from longcast.options.scheduled import STEP_PATHS, STEPS, ScheduleOptions
 from longcast.options.validation import check_keys, checked, checked_values
@@ -36,7 +39,10 @@ def options_from(kind: type[Chosen], given: Mapping[str, Any]) -> tuple[Chosen, 
     stored = read_run_file(given["config"], given) if "config" in given.keys() & known else {}
     stored = {key: value for key, value in stored.items() if key in known and key not in given}
     with set_in_run_file(stored):
-        return checked(kind, checked_values(kind, stored, str(given.get("config"))) | given), set(stored)
+        values = checked_values(kind, stored, str(given.get("config"))) | given
+        if issubclass(kind, ModellingOptions) and "counts" in values:
+            values["counts"] = expand_wildcards(as_tuple(values["counts"]))
+        return checked(kind, values), set(stored)
 
 
 def _text_of(run_file: Path) -> str:

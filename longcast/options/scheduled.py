@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, fields, replace
 from typing import Annotated, Any
 
-from longcast._core.options import Option
+from longcast._core.options import MAIN, CountsOptions, Option
 from longcast.options.cohort import CohortOptions
 from longcast.options.common import AnnounceHook, DateInput, Options, PathLike
 from longcast.options.forecast import ForecastOptions
@@ -67,9 +67,10 @@ class RunOptions(Options):
 
 
 @dataclass(frozen=True, kw_only=True)
-class InitOptions(Options):
-    """Write a commented run file for `longcast run`."""
+class InitOptions(CountsOptions, Options):
+    """Look at your files, and write a commented run file for `longcast run`."""
 
+    heading = MAIN
     needs_out = False
 
     run_file: Annotated[PathLike, Option("The file to write.", "RUN.toml")] = field(

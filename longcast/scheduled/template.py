@@ -1,6 +1,7 @@
 """The commented run file that `longcast init` writes."""
 
 import json
+from collections.abc import Mapping
 from importlib.resources import files
 from string import Template
 from typing import Literal, get_args, get_origin
@@ -52,8 +53,10 @@ def _option_line(spec: OptionSpec) -> str:
     return f"# {f'{spec.name} = {toml_value(value)}':<34} # {spec.option.text}"
 
 
-def run_file_text(name: str, counts: list[str], records: str | None, out: str) -> str:
-    keys = specs(ForecastOptions).keys() - LEFT_OUT
+def run_file_text(
+    name: str, counts: list[str], records: str | None, out: str, reading: Mapping[str, object]
+) -> str:
+    keys = specs(ForecastOptions).keys() - LEFT_OUT - reading.keys()
     options = [
         spec for spec in specs(ScheduleOptions).values() if spec.name in keys and spec.option.on_command_line
     ]
@@ -62,5 +65,6 @@ def run_file_text(name: str, counts: list[str], records: str | None, out: str) -
         counts=f"{'# ' if records and not counts else ''}counts = {toml_value(counts or ['counts.csv'])}",
         records=f"{'' if records else '# '}records = {toml_value(records or 'records')}",
         out=toml_value(out),
+        reading="".join(f"{key} = {toml_value(value)}\n" for key, value in reading.items()),
         options="\n".join(map(_option_line, options)),
     )

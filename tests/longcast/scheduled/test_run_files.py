@@ -31,7 +31,7 @@ def test_init_writes_a_file_that_checks_and_whose_every_line_can_be_used(site, c
     site.deliver("2022-03")
     assert cli("init", "jobs/north.toml", "--counts", "counts.csv").status == 0
     text = Path("jobs/north.toml").read_text()
-    assert tomllib.loads(text) == {"counts": ["../counts.csv"], "out": "north-runs"}
+    assert tomllib.loads(text).items() >= {"counts": ["../counts.csv"], "out": "north-runs"}.items()
     assert cli("run", "jobs/north.toml", "--check", "--as-of", "2022-04-05").status == 0
     assert cli("run", "jobs/north.toml", "--check").status == 3
     assert "exists already" in cli("init", "jobs/north.toml").err
@@ -189,3 +189,20 @@ def test_init_keeps_a_database_url_private(tmp_path):
     path = init(tmp_path / "run.toml", records=f"{SECRET_URL}/records.duckdb")
     assert path.stat().st_mode & 0o077 == 0
     assert tomllib.loads(path.read_text()).keys() == {"records", "out"}
+
+
+def test_init_settles_the_reading_and_a_wildcard_takes_in_a_new_year(site, monkeypatch):
+    monkeypatch.chdir(site.folder)
+    site.run_file.unlink()
+    names = {"date": "Month", "location": "Clinic", "long_covid": "New patients", "covid_cases": "Admissions"}
+    for year in (2020, 2021):
+        site.truth[site.truth["date"].dt.year == year].rename(columns=names).to_csv(
+            f"y{year}.csv", index=False
+        )
+    init(counts="y*.csv")
+    first = site.run("2022-01-05")
+    tidy = longcast.forecast(site.through("2021-12"), as_of="2022-01-05")
+    pd.testing.assert_frame_equal(first.table, tidy.table)
+
+    site.truth.query("date == '2022-01-01'").rename(columns=names).to_csv("y2022.csv", index=False)
+    assert site.run("2022-02-05").table["target_end_date"].min() == pd.Timestamp("2022-02-28")
