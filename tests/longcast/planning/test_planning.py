@@ -94,7 +94,7 @@ def test_a_failed_site_withholds_every_sum_with_it(sites, no_charts):
     )
     assert set(result.scenarios["location"]) == {"Site 1", "Site 3"}
     assert "no sum for East and N, since it would lack Site 2" in " ".join(result.problems)
-    assert "incomplete" in result.report.html()
+    assert "no sum for East" in result.report.html()
     together = longcast.forecast(broken, slots=10, model="flat")
     assert together.capacity is None
     assert "no waiting list for all" in " ".join(together.problems)
