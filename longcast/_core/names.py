@@ -12,10 +12,9 @@ _MONTH_NUMBERS = {
     for number, name in enumerate(MONTHS, 1)
     for spelling in (name, name[:3], name[:4], str(number), f"{number:02}")
 }
-_RATE = (
-    r"rates?|prop(ortion)?|pct|perc(ent(age)?)?|%|positivity|prevalence|inzidenz|per ?(\d+k?|million)"
-    r"|waste ?water|concentration|conc|copies|wval"
-)
+WASTEWATER = "waste ?water|concentration|conc|copies|wval|viral load|viruslast"
+OTHER_DISEASES = "flu|influenza|rsv"
+_RATE = rf"rates?|prop(ortion)?|pct|perc(ent(age)?)?|%|positivity|prevalence|inzidenz|per ?(\d+k?|million)|{WASTEWATER}"
 _LEVEL = "census|occupancy|occupied|beds|mean|avg|average"
 _RUNNING_TOTAL = "cum|cumul|cumulative"
 _PLACE = (
@@ -60,6 +59,12 @@ def names_a_running_total(name: str) -> bool:
 
 def names_a_place(name: str) -> bool:
     return bool(says(name, _PLACE))
+
+
+def may_lead(name: str) -> bool:
+    """Return whether this names a sign of COVID-19 infections, which could be a driver."""
+    signs = f"cases|infections|admissions|hospitali[sz]ations|(ed|emergency) visits|positivity|{WASTEWATER}"
+    return bool(says(name, signs)) and not says(name, f"{OTHER_DISEASES}|{_RUNNING_TOTAL}|long.?covid")
 
 
 def measure_in(name: str) -> str:

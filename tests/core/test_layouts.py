@@ -76,6 +76,19 @@ def with_subtotals():
     return "Clinic,Month,long_covid\n" + "".join(blocks) + "Grand Total,,3000\n"
 
 
+def with_regions():
+    rows = across(lambda day: f"{day:%b %Y}").set_index("Clinic")
+    lines = {
+        ("North", "Elm"): ["Elm"],
+        ("", "Oak"): ["Oak"],
+        ("North Total", ""): ["Elm", "Oak"],
+        ("South", "Yew"): ["Yew"],
+    }
+    return pd.DataFrame({key: rows.loc[names].sum() for key, names in lines.items()}).T.reset_index(
+        names=["Region", "Clinic"]
+    )
+
+
 def two_header_rows():
     years = ",".join(str(day.year) if day.month == 1 or day == MONTHS[0] else "" for day in MONTHS)
     return f"New diagnoses\n,{years}\n" + across(lambda day: f"{day:%b}").to_csv(index=False)
@@ -119,6 +132,17 @@ LAYOUTS = {
     "a pivot's blank years": (
         pivoted(UNDATED.assign(Year=DAY.year, Month=DAY.strftime("%b")), "Clinic", "Year"),
         {},
+    ),
+    "a pivot by region and clinic": (
+        pivoted(LONG.assign(Region="North")[["Region", *LONG]], "Region", "Clinic").rename(
+            columns={"long_covid": "Sum of long_covid"}
+        ),
+        {},
+    ),
+    "a pivot with subtotals, months across": (with_regions(), {}),
+    "a column per clinic, and cases": (
+        WIDE.assign(covid_cases=WIDE["Elm"] * 9).reset_index(),
+        {"column_per_location": True},
     ),
     "payers": (by_payer(), {"sum": True}),
     "payers and their total": (by_payer(Everyone=LONG["long_covid"]), {"sum": True}),
@@ -168,7 +192,7 @@ def test_every_layout_gives_the_same_counts(read, name):
         (WIDE.reset_index(), {}, "--column-per-location"),
         (years_down(), {}, "fiscal year.*--fiscal-year-start"),
         (UNDATED.assign(Year=FISCAL_YEAR - 1, Month=DAY.strftime("%b")), {}, "--fiscal-year-start"),
-        (by_payer(), {}, r"'payer' \(Medicaid and Commercial\).*--where payer=Medicaid.*--sum"),
+        (by_payer(), {}, r"'payer' \(Commercial and Medicaid\).*--where payer=Commercial.*--sum"),
         (by_payer(), {"where": ("payer=Medicad",)}, "Did you mean 'Medicaid'"),
         (by_payer(), {"where": ("payor=Medicaid",)}, "Did you mean 'payer'"),
         (by_measure(), {"target": "value", "sum": True}, "^(?!.*--sum).*'indicator'.*--target long_covid"),
@@ -217,6 +241,12 @@ def test_clinics_take_the_driver_of_their_state_or_their_region(read):
     assert not archive.driver_counts_people
     archive = read([("a", LONG), ("b", rows.rename(columns={"region": "location"})[:24])])
     assert archive.at().series["covid_cases"].tolist() == [cases["North"].tolist()] * 3
+
+
+def test_a_filter_for_the_driver_leaves_the_targets_table_alone(read):
+    cases = LONG.rename(columns={"long_covid": "covid_cases"}).replace({"Elm": "Ohio", "Oak": "Iowa"})
+    counts = read([("a", LONG), ("b", cases)], where=("Clinic=Iowa",)).at()
+    assert counts.series["covid_cases"].tolist() == [WIDE["Oak"].tolist()] * 3
 
 
 def test_sewersheds_are_averaged(read):

@@ -13,6 +13,7 @@ from longcast._core.names import names_a_running_total
 
 MIN_ONES = 5  # a table with this many counts of 1 should have zeros too
 MAX_EXPECTED = 10  # a stretch in which more were expected was not empty
+MAX_BESIDE_ZERO = 50  # nor was a week or a month between larger counts, whatever else is
 MAX_CLOSED_DAYS = 4
 
 
@@ -67,7 +68,7 @@ def with_zeros(piece: Stepped, reading: Reading) -> Stepped:
     if piece.steps.freqstr == "D" and 10 * zeros < is_inside.sum():
         inside |= is_inside & (length <= MAX_CLOSED_DAYS) & _closes_weekly(known, is_inside)
     if choice == "zero":
-        inside = is_inside
+        inside = is_inside & ((beside <= MAX_BESIDE_ZERO) | (piece.steps.freqstr == "D"))
     edges = is_edge & (np.fmin(beside, pace) * length <= MAX_EXPECTED) & (lacks_zeros or choice == "zero")
     place, step = np.nonzero(inside | edges)
     if is_inside.any() or len(place):
@@ -75,9 +76,7 @@ def with_zeros(piece: Stepped, reading: Reading) -> Stepped:
     if not len(place):
         return piece
     if reading.options.absent is None:
-        reading.notices.note(
-            f"{piece.series} is written without its zeros, so {len(place):,} gaps count as zero."
-        )
+        reading.notices.note(f"{piece.series} is written without its zeros, so its gaps count as zero.")
 
     release = np.full(len(step), np.datetime64("NaT", "ns"))
     if len(releases := np.unique(piece.rows["release"].dropna())):

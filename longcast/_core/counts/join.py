@@ -13,7 +13,7 @@ from longcast._core.counts.absent import blanks_are_zeros, with_zeros
 from longcast._core.counts.archive import ALL, CASES, SIMULATED_DATA, Archive
 from longcast._core.counts.feed import Feed
 from longcast._core.counts.kinds import check_kind, without_restarts
-from longcast._core.counts.layout import CODE, Layout
+from longcast._core.counts.layout import Layout
 from longcast._core.counts.reading import NOWHERE, Reading, SeriesRows, is_among, row_keys
 from longcast._core.counts.repeats import are_copies, location_column, once, without_repeats
 from longcast._core.counts.rows import read_rows
@@ -21,7 +21,7 @@ from longcast._core.counts.sources import find_series, no_such_series, open_layo
 from longcast._core.counts.steps import Stepped, in_steps
 from longcast._core.errors import InputError, listing
 from longcast._core.masking import is_from_records
-from longcast._core.names import measure_in, says
+from longcast._core.names import may_lead, measure_in
 from longcast._core.options import CountsOptions
 from longcast._core.tables import TableSource
 from longcast._core.tables.numbers import parse_flag
@@ -62,18 +62,13 @@ def read_tables(
     is_simulated = any(map(_is_simulated, layouts))
     places, feeds = _Assembly(parts, drivers, reading, is_simulated).feeds()
 
-    if not drivers and options.driver is None:
-        unused = [
-            name
-            for layout in layouts
-            for name in layout.figures
-            if name in layout.unused and not says(name, CODE)
-        ]
-        if unused := [name for name in unused if measure_in(name)]:
-            reading.notices.note(
-                f"No driver is used. If {listing(dict.fromkeys(unused), 4, 'or')} leads the target, name it "
-                f"with {option('driver')}."
-            )
+    unused = (
+        name for layout in layouts for name in layout.figures if name in layout.unused and may_lead(name)
+    )
+    if not drivers and options.driver is None and (names := listing(dict.fromkeys(unused), 4, "or")):
+        reading.notices.note(
+            f"No driver is used. If {names} leads the target, name it with {option('driver')}."
+        )
     weeks = [
         feed.steps.freqstr for feed in feeds if feed.series == reading.lead and feed.steps.freqstr[0] == "W"
     ]
@@ -121,17 +116,14 @@ def _roles(
         drivers = (CASES,)
     has_target = options.target in found
     if not (has_target or (cases_alone and drivers and options.target == CountsOptions.target)):
-        could_be_places = any(
-            len(layout.figures) > 1 and not layout.location and not any(map(measure_in, layout.figures))
+        spare = (
+            [name for name in layout.figures if name in layout.unused]
             for layout in layouts
+            if not layout.location
         )
-        other = (
-            _share_remedy()
-            if drivers
-            else f"If each column is a location, pass {option('column_per_location', True)}."
-            if could_be_places
-            else ""
-        )
+        other = _share_remedy() if drivers else ""
+        if any(len(names) > 1 and not any(map(measure_in, names)) for names in spare):
+            other = f"If each column is a location, pass {option('column_per_location', True)}."
         raise no_such_series(
             layouts, options.target, f"Name what to forecast with {option('target')}. {other}{hint}".strip()
         )
@@ -192,7 +184,7 @@ class _Assembly:
         feeds = list(_as_feeds(leading, places, np.array(places), reading))
         for series in dict.fromkeys(part.series for _, part in self.parts if part.series != reading.lead):
             for whole in self._layers(series):
-                layer, areas = placing.areas_for(whole, places, self.hierarchy, reading)
+                layer, areas = placing.areas_for(whole, places, held, self.hierarchy, reading)
                 strays = set(layer.rows["place"].unique().tolist()) - held - set(areas.tolist())
                 if strays and series in self.drivers and not only and (areas == places).any():
                     names = listing(sorted(map(reading.place_name, strays)), 5)
@@ -208,9 +200,13 @@ class _Assembly:
         for part in (part for _, part in self.parts if part.series == lead):
             held |= {self.moves.get(place, place) for place in part.rows["place"].unique().tolist()}
             if NOWHERE in held and len(held) > 1:
+                source = next(
+                    one.source
+                    for _, one in self.parts
+                    if one.series == lead and NOWHERE in one.rows["place"].array
+                )
                 raise InputError(
-                    f"Some tables have {lead} by location and some without, as far as {part.source}. Give all "
-                    "the column."
+                    f"{source} has {lead} without locations, unlike another table. Add the column."
                 )
         placing.check_named(self.reading, set(self.reading.places.values()) if NOWHERE in held else held)
         return held

@@ -23,7 +23,7 @@ from longcast._core.tables.schema import header_key
 
 DATE, LOCATION, RELEASE = "date", "location", "as_of"
 SHEET = "sheet"  # as the location: each sheet holds one
-CODE = "id|code|no|fips|number|lat|long|latitude|longitude"
+CODE = "id|code|fips|(no|number)$|^(lat|long|latitude|longitude) ?$"
 
 _PERIOD = f"(year)?month|monat|mo|period|{date_labels.WEEK}"
 _FIGURE = re.compile(
@@ -57,6 +57,7 @@ class Layout:
     label: str | None = None  # the column that names each row's series
     location: str | None = None
     location_columns: Sequence[str] = ()  # where each location has a column
+    filters: dict[str, list[str]] = field(default_factory=dict)  # the values to keep, by column
     _labels: dict[str, pd.Series] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
@@ -65,6 +66,10 @@ class Layout:
     def header(self, name: str | None) -> str | None:
         position = self.table.position(name) if name else None
         return None if position is None else self.table.headers[position]
+
+    def series_header(self, name: str) -> str | None:
+        """Return a series' own column, which a pivot table calls 'Sum of' it."""
+        return self.header(name) or self.header(f"sum of {name}")
 
     @property
     def title(self) -> str:
@@ -155,6 +160,7 @@ class Layout:
             return []
         found = [named] if named and named != self.year else self._dated
         if len(found) > 1:
+            self.load_labels(found, with_dates=False)
             varying = [name for name in found if self.labels(name).nunique() > 1] or found
             ends = [name for name in varying if says(name, "end|ending|ended")]
             is_span = (
@@ -253,21 +259,41 @@ class Layout:
         used = {self.location, self.label, *self.series.values(), *self.location_columns}
         return [name for name in self._others if name not in used and self.table.headers.count(name) == 1]
 
+    @property
+    def texts(self) -> list[str]:
+        """The unused columns that hold words."""
+        return [name for name in self.unused if name not in self.figures]
+
     def labels(self, header: str) -> pd.Series:
         """Return a column as text, by row number."""
         if header not in self._labels:
             self.load_labels([header])
         return self._labels[header]
 
-    def load_labels(self, headers: Sequence[str]) -> None:
+    def rows_with(self, header: str, values: Sequence[str]) -> pd.Index:
+        """Return the numbers of the rows that have one of these values, in any letter case and spacing."""
+        keys, texts = set(map(header_key, values)), self.labels(header).fillna("")
+        return texts.index[texts.isin([text for text in texts.unique() if header_key(text) in keys])]
+
+    def load_labels(self, headers: Sequence[str], with_dates: bool = True) -> None:
         """Read several columns in one pass."""
         if new := [header for header in headers if header not in self._labels]:
-            cells = self.table.read(Schema("counts", tuple(Column(header, blanks=True) for header in new)))
+            # The dates come too, or a row whose labels are all blank would pass for an empty one.
+            dated = (
+                [Column(name, "raw") for name in (self.date_parts or self.date_columns)[:1]]
+                if with_dates
+                else []
+            )
+            columns = [
+                *(Column(name, blanks=True) for name in new),
+                *(one for one in dated if one.name not in new),
+            ]
+            cells = self.table.read(Schema("counts", tuple(columns)))
             self._labels |= {header: carried_down(cells[header]) for header in new}
 
     def find_by_value(self, wanted: Sequence[str]) -> None:
         """Take the series that a column of text names, as in an agency's long table."""
-        texts = [name for name in self.unused if name not in self.figures and name not in self._dated]
+        texts = [name for name in self.texts if name not in self._dated]
         self.load_labels(texts)
         held = {name: set(map(header_key, self.labels(name).dropna().unique())) for name in texts}
         found = {name: [one for one in wanted if header_key(one) in keys] for name, keys in held.items()}

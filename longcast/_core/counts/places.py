@@ -9,12 +9,11 @@ import pandas as pd
 from longcast._core import calendar
 from longcast._core.caller import option
 from longcast._core.counts.reading import NOWHERE, Reading, SeriesRows
-from longcast._core.counts.repeats import SAMPLING_SITE, are_copies, combined, once
+from longcast._core.counts.repeats import are_copies, combined, names_a_sampling_site, once
 from longcast._core.counts.steps import Stepped
 from longcast._core.counts.totals import find_totals
 from longcast._core.errors import InputError, listing, suggestion
 from longcast._core.names import place_key as place_key
-from longcast._core.names import says
 from longcast._core.tables import Column, Schema, TableReader
 
 MAX_LOCATIONS = 40_000
@@ -269,13 +268,20 @@ def _code(name: str) -> str:
 
 
 def areas_for(
-    part: SeriesRows, places: Sequence[int], hierarchy: Hierarchy, reading: Reading
+    part: SeriesRows, places: Sequence[int], peers: set[int], hierarchy: Hierarchy, reading: Reading
 ) -> tuple[SeriesRows, np.ndarray]:
     """Return a further series, with the place of it that each location takes: its own, its region's or the only one.
 
-    A location that has none gets a number that no place has.
+    `peers` are all the places that the lead series has. A location that has none gets a number that no place has.
     """
     held, keys, options = set(part.rows["place"].unique().tolist()), list(reading.places), reading.options
+    totals = set(reading.named_places(reading.settled.get("total", options.total)))
+    if (
+        totals
+        and (filled := set(part.rows["place"][part.rows["value"].notna()].tolist()))
+        and filled <= totals
+    ):
+        held = filled
     if held <= {NOWHERE}:
         if len(places) > 1:
             reading.described.append(f"{part.series} has no locations, so every location uses its figures.")
@@ -305,11 +311,11 @@ def areas_for(
             return part, np.array(areas)
     chosen = held.intersection(reading.named_places(options.only)) or held
     names = sorted(map(reading.place_name, chosen))
-    if len(chosen) == 1:
+    if len(chosen) == 1 and not chosen & (peers - totals):
         reading.described.append(f"{part.series} is that of {names[0]} for every location.")
         return part, np.full(len(places), chosen.pop())
     is_rate = reading.kinds[part.series] == "rate"
-    if is_rate and (options.sum or all(says(name, SAMPLING_SITE) for name in names)):
+    if is_rate and (options.sum or all(names_a_sampling_site(name, part.series) for name in names)):
         reading.described.append(f"{part.series} is the mean of {listing(names)}.")
         return part.with_rows(combined(part.rows.assign(place=NOWHERE), True)), np.full(len(places), NOWHERE)
     own = (

@@ -10,7 +10,15 @@ from longcast._core.counts.layout import CODE, Layout
 from longcast._core.counts.reading import Reading, is_among
 from longcast._core.counts.sources import MAX_LISTED_VALUES, find_series, open_layouts
 from longcast._core.errors import InputError
-from longcast._core.names import measure_in, names_a_place, names_a_rate, names_a_running_total, says
+from longcast._core.names import (
+    OTHER_DISEASES,
+    may_lead,
+    measure_in,
+    names_a_place,
+    names_a_rate,
+    names_a_running_total,
+    says,
+)
 from longcast._core.options import CountsOptions
 from longcast._core.tables import TableSource
 
@@ -19,9 +27,8 @@ TARGETS = (
     r"long.?covid|post.?covid|pasc|u09\.?9?",
     "diagnos[ie]s|referrals|new patients",
     "(hospital)?admissions|hospitali[sz]ations|hosp",
+    "cases",
 )
-DRIVERS = "cases|infections|admissions|hospitali[sz]ations|waste ?water|wval|copies|(ed|emergency) visits|positivity"
-OTHER_DISEASES = "flu|influenza|rsv"
 MAX_DRIVERS = 3
 MIN_MONTHS = 8  # a shorter history is better forecast by week
 
@@ -64,7 +71,7 @@ def _read(
 
 def _series_in(layout: Layout) -> list[str]:
     """Return what a table could be asked for: the values of a column of measures, or its columns of figures."""
-    texts = [name for name in layout.unused if name not in layout.figures and not names_a_place(name)]
+    texts = [name for name in layout.texts if not names_a_place(name)]
     layout.load_labels(texts)
     for header in texts:
         values = list(layout.labels(header).dropna().unique())
@@ -96,11 +103,7 @@ def _series_options(files: Sequence[Sequence[Layout]], options: CountsOptions) -
                 break
     target = proposed.get("target", options.target)
     if options.driver is None and CASES not in found:
-        drivers = [
-            name
-            for name in plain
-            if says(name, DRIVERS) and not says(name, TARGETS[0]) and not is_among(name, [target])
-        ]
+        drivers = [name for name in plain if may_lead(name) and not is_among(name, [target])]
         if drivers:
             proposed["driver"] = drivers[:MAX_DRIVERS]
     return proposed

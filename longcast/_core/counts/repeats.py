@@ -11,11 +11,16 @@ from longcast._core.counts.layout import CODE, Layout
 from longcast._core.counts.reading import NOWHERE, Reading, SeriesRows, row_keys
 from longcast._core.counts.totals import find_totals
 from longcast._core.errors import InputError, listing
-from longcast._core.names import measure_in, names_a_place, names_a_total, place_key, says
+from longcast._core.names import WASTEWATER, measure_in, names_a_place, names_a_total, place_key, says
 
-SAMPLING_SITE = "sewershed|catchment|plant|works|wwtp|wrf|site|sample|plot|lab|kl[aä]ranlage|standort"
 _GROUPS = "payer|age|sex|gender|type|group|category|status|scenario|year"
 _SERIES_COLUMN = "indicator|measure|metric|target|variable|series|signal|outcome|pathogen|units?|statistic"
+
+
+def names_a_sampling_site(name: str, series: str) -> bool:
+    """Return whether a header or a place's name is that of a sewershed. 'Site' is one only for wastewater."""
+    vague = says(series, WASTEWATER) and says(name, "site|sample|plot|lab|works|catchment|standort")
+    return bool(vague or says(name, "sewersheds?|plant|wwtp|wrf|kl[aä]ranlage"))
 
 
 def _dimensions(layout: Layout, rows: pd.DataFrame, headers: Sequence[str]) -> pd.DataFrame:
@@ -52,15 +57,20 @@ def location_column(layout: Layout, part: SeriesRows, reading: Reading) -> str |
     for header, labels in _dimensions(layout, part.rows, headers).items():
         names = labels.unique()
         is_known = any(place_key(name) in reading.places for name in names if not names_a_total(name))
-        is_sampled = reading.kinds[part.series] == "rate" and says(header, SAMPLING_SITE)
+        is_sampled = reading.kinds[part.series] == "rate" and names_a_sampling_site(header, part.series)
         is_place = names_a_place(header) or is_sampled or all(map(names_a_place, names))
         is_sole_label = not layout.date_parts and len(headers) == 1 and not says(header, _GROUPS)
         if is_sampled and part.series != reading.lead and not is_known:
             continue
         if (is_known or is_place or is_sole_label) and "" not in names and not _are_unlike(header, labels):
-            ranks[header] = (is_known, _split(keys, labels).max(), not says(header, CODE))
+            ranks[header] = (
+                is_known,
+                header not in layout.figures,
+                _split(keys, labels).max(),
+                not says(header, CODE),
+            )
     best = max(ranks, key=ranks.__getitem__, default=None)
-    return best if best and ranks[best][1] >= keys.nunique() else None
+    return best if best and ranks[best][2] >= keys.nunique() else None
 
 
 def combined(rows: pd.DataFrame, is_rate: bool) -> pd.DataFrame:
@@ -110,9 +120,9 @@ def without_repeats(layout: Layout, part: SeriesRows, reading: Reading) -> pd.Da
         if _are_unlike(name, labels[name]) or all(map(date_labels.is_label, labels[name].unique()[:12]))
     ]
     are_samples = (
-        all(says(name, SAMPLING_SITE) for name in telling)
+        all(names_a_sampling_site(name, part.series) for name in telling)
         if telling
-        else says(part.series, "waste ?water|copies|conc(entration)?")
+        else says(part.series, WASTEWATER)
     )
     if is_rate and not unlike and (are_samples or (options.sum and telling and part.series != reading.lead)):
         reading.described.append(
@@ -172,10 +182,18 @@ def _duplicates(
     )
     if labels.columns.empty:
         return InputError(f"{opening} No column tells them apart. Remove the repeats.")
-    values = {
-        name: sorted(labels[name].unique(), key=lambda value: not names_a_total(value)) for name in labels
+    # The largest group is the likeliest to be the one for everybody.
+    sizes = {
+        name: part.rows["value"].groupby(labels[name].to_numpy()).sum().sort_values(ascending=False)
+        for name in labels
     }
-    columns = listing((f"'{name}' ({listing(held, 4)})" for name, held in values.items()), 5)
+    values = {
+        name: sorted(own.index, key=lambda value: not names_a_total(value)) for name, own in sizes.items()
+    }
+    columns = listing(
+        (f"'{name}' ({listing((value or 'a blank' for value in held), 4)})" for name, held in values.items()),
+        5,
+    )
     choices = " ".join(option("where", f"{name}={held[0]}") for name, held in values.items())
     remedies = [f"Choose rows with {choices}"]
     if can_add:

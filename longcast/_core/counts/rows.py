@@ -13,7 +13,6 @@ from longcast._core.errors import InputError, listing, suggestion
 from longcast._core.names import place_key, says
 from longcast._core.tables import Column, Schema
 from longcast._core.tables.convert import RULES, suppressed_column
-from longcast._core.tables.schema import header_key
 
 # A mark such as * hides a count from 1 to 4, or to 10 in a table that shows none below that.
 HIDDEN_UP_TO = (4, 10)
@@ -50,7 +49,7 @@ def read_rows(layout: Layout, reading: Reading) -> Iterator[SeriesRows]:
         columns = [header] if header else across
         hidden = cells.reindex(columns=list(map(suppressed_column, columns)), fill_value=False).to_numpy(bool)
         grids = {
-            "place": places,
+            "place": np.array(NOWHERE) if header and layout.location_columns else places,
             "date": days,
             "release": release[:, None],
             "value": cells[columns].to_numpy(float),
@@ -60,8 +59,8 @@ def read_rows(layout: Layout, reading: Reading) -> Iterator[SeriesRows]:
             | {"hidden": hidden.ravel()},
             cells.index.repeat(len(columns)),
         )
-        if layout.label and layout.header(name) is None:
-            rows = rows[rows.index.isin(_having(layout.labels(layout.label), [name]))]
+        if layout.label and layout.series_header(name) is None:
+            rows = rows[rows.index.isin(layout.rows_with(layout.label, [name]))]
         if (early := rows["date"] > rows["release"]).any():
             if early.all():
                 raise InputError(
@@ -80,30 +79,20 @@ def read_rows(layout: Layout, reading: Reading) -> Iterator[SeriesRows]:
         )
 
 
-def _having(labels: pd.Series, values: list[str]) -> pd.Index:
-    keys = set(map(header_key, values))
-    texts = labels.fillna("")
-    return labels.index[texts.isin([text for text in texts.unique() if header_key(text) in keys])]
-
-
 def _chosen_rows(layout: Layout) -> pd.Index | None:
-    """Return the rows that pass `where` and hold a series in use, or None for all."""
-    filters: dict[str, list[str]] = {}
-    for name, value in layout.options.pairs("where"):
-        if header := layout.header(name):
-            filters.setdefault(header, []).append(value)
-    layout.load_labels(list(filters))
+    """Return the rows that pass the filters and hold a series in use, or None for all."""
     chosen = None
-    if layout.label and not any(map(layout.header, layout.series)):
-        chosen = _having(layout.labels(layout.label), list(layout.series))
-    for header, values in filters.items():
-        labels = layout.labels(header) if chosen is None else layout.labels(header).reindex(chosen)
-        if (chosen := _having(labels, values)).empty:
-            held = labels.dropna().unique()
+    if layout.label and not any(map(layout.series_header, layout.series)):
+        chosen = layout.rows_with(layout.label, list(layout.series))
+    for header, values in layout.filters.items():
+        rows = layout.rows_with(header, values)
+        if (rows := rows if chosen is None else chosen.intersection(rows)).empty:
+            held = layout.labels(header).reindex(chosen).dropna().unique()
             raise InputError(
                 f"{layout.name}: no row is left with '{values[0]}' in column '{header}', only {listing(held)}."
                 f"{suggestion(values[0], held[:1000])} Correct {option('where')}."
             )
+        chosen = rows
     return chosen
 
 
@@ -120,16 +109,24 @@ def _with_keys(
     for key in keys:
         if key != layout.location and cells[key].dtype == object:
             unsure |= cells[key].str.contains("(?i)total", na=False)
+    texts = layout.texts if unsure.any() or not layout.date_parts else []
+    layout.load_labels(texts)
+    words = pd.DataFrame({name: layout.labels(name).reindex(cells.index) for name in texts}, cells.index)
+    is_total = (
+        pd.concat([cells[keys], words], axis=1)[unsure]
+        .astype(str)
+        .agg(" ".join, axis=1)
+        .str.contains("(?i)total")
+        if unsure.any()
+        else unsure
+    )
+    is_total = is_total.reindex(cells.index, fill_value=False)
+    if not layout.date_parts:
+        is_total |= _subtotals(words.join(cells[keys]))
+        unsure |= is_total
     if not unsure.any():
         return cells
-    texts = [name for name in layout.unused if name not in layout.figures]
-    layout.load_labels(texts)
-    odd = cells[unsure]
-    words = pd.concat(
-        [odd[keys], *(layout.labels(name).reindex(odd.index) for name in texts)], axis=1
-    ).astype(str)
-    is_total = words.apply(lambda column: column.str.contains("(?i)total")).any(axis=1)
-    if len(blank := odd[~is_total & odd[values].notna().any(axis=1)]):
+    if len(blank := cells[unsure & ~is_total & cells[values].notna().any(axis=1)]):
         raise InputError(
             f"{layout.name}, row {blank.index[0]}, column '{blank[keys].iloc[0].isna().idxmax()}': the cell is "
             "blank. Correct the cell or remove the row."
@@ -139,6 +136,15 @@ def _with_keys(
             f"{layout.name} has no rows with a date and a figure. Check that it was saved whole."
         )
     return cells[~unsure]
+
+
+def _subtotals(labels: pd.DataFrame) -> pd.Series:
+    """Return the rows such as 'North Total' that close a group, with nothing under the next heading."""
+    found = pd.Series(False, labels.index)
+    for name in labels.select_dtypes(object):
+        groups = labels[name].str.extract(r"(?i)^(.*) total$", expand=False)
+        found |= groups.isin(labels[name].dropna()) | groups.str.lower().eq("grand")
+    return found & labels.isna().any(axis=1)
 
 
 def _days(layout: Layout, cells: pd.DataFrame) -> np.ndarray:

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterable, Sequence
 
+import pandas as pd
+
 from longcast._core.caller import option
 from longcast._core.counts.archive import CASES
 from longcast._core.counts.layout import DATE, LOCATION, SHEET, Layout
@@ -12,6 +14,7 @@ from longcast._core.tables import Column, Schema, TableReader, TableSource, matc
 from longcast._core.tables.schema import header_key, plain_name
 from longcast._core.tables.sources import expand_wildcards, open_sources
 
+ROW_LABELS = "row labels"
 MAX_LISTED_VALUES = 30  # a column with more is no list of series
 
 
@@ -26,6 +29,8 @@ def open_layouts(sources: Sequence[TableSource], options: CountsOptions) -> list
         options.location or LOCATION,
     ]
     hints = Schema("counts", tuple(map(Column, named)))
+    options.first_fiscal_month  # noqa: B018 - refuses what is no month
+    sources = [_with_index(source) for source in sources]
     opened = [open_sources(source, named, "counts table") for source in expand_wildcards(sources)]
     sheets = [table.sheet for tables in opened for table in tables if table.sheet]
     for name in options.sheet:
@@ -39,7 +44,7 @@ def open_layouts(sources: Sequence[TableSource], options: CountsOptions) -> list
         for source in [table for table in tables if is_among(table.sheet, options.sheet)] or tables:
             # A pivot table's corner is blank, and so is a saved index's header.
             if not source.headers[0] and not all(row[0].isdecimal() for row in source.top if any(row)):
-                source.headers[0] = "row labels"
+                source.headers[0] = ROW_LABELS
             table = TableReader(source, hints, options.parsing)
             table.name += f", sheet '{source.sheet}'" if len(tables) > 1 else ""
             layouts.append(Layout(table, options, table.name))
@@ -52,6 +57,13 @@ def open_layouts(sources: Sequence[TableSource], options: CountsOptions) -> list
                 f"column with {option('date')}, or call it 'date'. Months need their year."
             )
     return [[layout for layout in layouts if layout.date_parts or layout.date_columns] for layouts in files]
+
+
+def _with_index(source: TableSource) -> TableSource:
+    """Give a name to an index of words, which labels the rows as a pivot table's first column does."""
+    if isinstance(source, pd.DataFrame) and source.index.inferred_type == "string" and not source.index.name:
+        return source.rename_axis(ROW_LABELS)
+    return source
 
 
 def _headers(layouts: Iterable[Layout]) -> list[str]:
@@ -107,7 +119,7 @@ def find_series(files: Sequence[Sequence[Layout]], options: CountsOptions, extra
         return [name for name in needed if not any(name in layout.series for layout in layouts)]
 
     for layout in layouts:
-        layout.series = {name: header for name in wanted if (header := layout.header(name))}
+        layout.series = {name: header for name in wanted if (header := layout.series_header(name))}
     is_incomplete = bool(missing())
     for layout in layouts:
         if is_incomplete or not layout.series:
@@ -118,6 +130,10 @@ def find_series(files: Sequence[Sequence[Layout]], options: CountsOptions, extra
     for layout in unnamed:
         if len(titled := [name for name in wanted if _is_titled(layout, name)]) == 1:
             layout.series = {titled[0]: None}
+    if options.column_per_location and not unnamed and missing() == [options.target]:
+        beside = next((layout for layout in layouts if layout.date_parts and not layout.location), None)
+        if beside and _spread_across(beside, options):
+            beside.series[options.target] = None
     if len(left := missing()) == 1:
         for layout in unnamed:
             layout.series = layout.series or {left[0]: None}
@@ -126,7 +142,7 @@ def find_series(files: Sequence[Sequence[Layout]], options: CountsOptions, extra
 
 def _spread_across(layout: Layout, options: CountsOptions) -> bool:
     if layout.date_parts and (options.column_per_location or layout.shows_a_column_per_location):
-        layout.location_columns = layout.figures
+        layout.location_columns = [name for name in layout.figures if name in layout.unused]
     return bool(layout.location_columns or not layout.date_parts)
 
 
@@ -152,4 +168,25 @@ def tables_in_use(files: Sequence[Sequence[Layout]], found: Sequence[str]) -> li
                 "file out."
             )
         used += held
+    _give_filters(used)
     return used
+
+
+def _give_filters(layouts: Sequence[Layout]) -> None:
+    """Apply `where` to each table that has its column, unless only the tables of other series have its value."""
+    wanted: dict[str, list[str]] = {}
+    for name, value in layouts[0].options.pairs("where"):
+        wanted.setdefault(header_key(name), []).append(value)
+    for layout in layouts:
+        layout.load_labels(list(filter(None, map(layout.header, wanted))))
+    for name, values in wanted.items():
+        headers = {layout: header for layout in layouts if (header := layout.header(name))}
+        matched = {
+            series
+            for layout, header in headers.items()
+            if len(layout.rows_with(header, values))
+            for series in layout.series
+        }
+        for layout, header in headers.items():
+            if not matched or matched & layout.series.keys():
+                layout.filters[header] = values

@@ -49,6 +49,7 @@ def in_steps(part: SeriesRows, reading: Reading) -> list[Stepped]:
     if is_among(part.series, (*options.rolling_sum, *options.rolling_mean)):
         part = _weeks_of_rolling(part, is_mean=is_among(part.series, options.rolling_mean))
         rows = part.rows
+        reading.described.append(f"{part.series} covers seven days a row, so one row of each week is used.")
     # A weekly or monthly series may share a file with daily ones, blank on the other days.
     filled = rows["date"][rows["value"].notna()].unique()
     if MIN_RUN <= len(filled) < rows["date"].nunique() / 4:
@@ -225,6 +226,8 @@ def _own_frequencies(part: SeriesRows, reading: Reading) -> Iterator[tuple[str, 
 def _check_daily(part: SeriesRows, rows: pd.DataFrame) -> None:
     """Refuse rows that are neither weeks nor months, and too far apart to be days."""
     days = np.unique(rows["date"].to_numpy())
+    if len(days) >= 7 and rows["value"].median() == 1:  # the days with none have no row
+        return
     if (
         len(days) > 1
         and np.median(np.diff(days)) < np.timedelta64(7, "D")
