@@ -106,7 +106,7 @@ def _publish(
     taken = [name for name in new if os.path.lexists(out / name)]
     if foreign := [name for name in taken if not may_go(name)]:
         raise InputError(
-            f"Nothing was written, since that would replace {listing(foreign)} in {out}. Longcast never "
+            f"Nothing was written, since that would replace {listing(foreign)} in {out.absolute()}. Longcast never "
             "replaces an input, or a file that it did not write or that has been edited since. Move it, or "
             f"choose another {option('out')}."
         )
