@@ -1,7 +1,7 @@
 """Read quantile and sample forecasts in the hubverse's format: files, a run's folder or a whole hub."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import reduce
 from pathlib import Path
@@ -30,6 +30,7 @@ from longcast.hubverse.layout import (
 )
 
 MAX_VALUES = 125_000_000  # forecasts × distinct levels or samples
+PIECE_ROWS = 500_000
 
 
 @dataclass(frozen=True)
@@ -106,6 +107,18 @@ def _piece(batch: pa.Table, source: str, run: str, model: str, is_sample: bool) 
     )
 
 
+def _joined(batches: Iterable[pa.Table]) -> Iterator[pa.Table]:
+    """Join batches up to `PIECE_ROWS`, since each piece has a fixed cost."""
+    waiting: list[pa.Table] = []
+    for batch in filter(len, batches):
+        if waiting and (sum(map(len, waiting)) >= PIECE_ROWS or batch.schema != waiting[0].schema):
+            yield pa.concat_tables(waiting).combine_chunks()
+            waiting = []
+        waiting.append(batch)
+    if waiting:
+        yield pa.concat_tables(waiting).combine_chunks()
+
+
 def _pieces(
     sources: Sequence[TableSource | Submitted], parsing: ParseOptions, notices: Notices
 ) -> Iterator[_Piece]:
@@ -129,7 +142,7 @@ def _pieces(
         for source in forecast_files([given]):
             table = TableReader(source, FORECASTS, parsing)
             usual = "quantile" if table.position(SAMPLE_ID) is None else "sample"
-            for batch in filter(len, table.scan()):
+            for batch in _joined(table.scan()):
                 kinds = (
                     batch["output_type"].fill_null("untyped") if "output_type" in batch.column_names else None
                 )
