@@ -25,7 +25,9 @@ def contests(count: int, origins: int, overlap: int, errors: Sequence[float]) ->
     misses = waves * np.abs(random.normal(size=(*waves.shape[:2], len(models)))) * errors
     misses = sum(misses[:, start : start + origins] for start in range(overlap))
     days = pd.date_range("2022-01-01", periods=origins, freq="7D")
-    keys = pd.MultiIndex.from_product([range(count), days, models], names=["location", "reference_date", "model_id"])
+    keys = pd.MultiIndex.from_product(
+        [range(count), days, models], names=["location", "reference_date", "model_id"]
+    )
     keys = keys.to_frame(index=False).assign(target="incident")
     keys["target_end_date"] = keys["reference_date"] + pd.Timedelta(weeks=overlap)
     forecasts = Quantiles(keys, np.array([0.5]), misses.reshape(-1, 1))
@@ -39,7 +41,9 @@ def any_behind(table: pd.DataFrame) -> float:
 def standings() -> None:
     print("| Origins | Overlap | 2 equal models | 8 equal models | One of 2 has half the error |")
     for origins, overlap in ((12, 6), (24, 6), (48, 6), (24, 1)):
-        shares = (any_behind(contests(2000, origins, overlap, errors)) for errors in ([1] * 2, [1] * 8, [1, 0.5]))
+        shares = (
+            any_behind(contests(2000, origins, overlap, errors)) for errors in ([1] * 2, [1] * 8, [1, 0.5])
+        )
         print(f"| {origins} | {overlap} | {' | '.join(f'{share:.0%}' for share in shares)} |")
 
 

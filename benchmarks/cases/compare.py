@@ -13,7 +13,7 @@ import pandas as pd
 import longcast
 from benchmarks.timing import Case, Size
 
-PAPER = tomllib.loads(files("longcast").joinpath("compare.toml").read_text(encoding="utf-8"))
+PAPER = tomllib.loads(files("longcast.options").joinpath("compare.toml").read_text(encoding="utf-8"))
 HELD_OUT = 6
 LOCATIONS = {"small": 1, "usual": 1, "tenfold": 10}
 

@@ -9,7 +9,6 @@ and Student's t allows for how few they are.
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
@@ -170,12 +169,3 @@ def _chances(skill: np.ndarray, waves: np.ndarray, freedom: np.ndarray, kept: np
         )
         found = np.minimum(found, np.where(kept[:, [i]], paired, 1))
     return np.where(kept, _tests(size) * found, 1)
-
-
-def noise_factors(scored: "Any", rival: str, seed: int) -> "Any":
-    scores = scored.table(baseline=rival).set_index("model_id")
-    return scores["relative_wis_upper"] / scores["relative_wis"]
-
-
-def beyond_noise(ratio: float, factor: float) -> bool:
-    return bool(ratio > factor or ratio * factor < 1)

@@ -43,7 +43,6 @@ class TrackRecord:
     of_locations: int
     lead: int  # periods by which the driver runs past the origin, live and in each replay
     without_delay: bool  # the user's delay was fitted on records later than the replays
-    seed: int
 
     @cached_property
     def scores(self) -> pd.DataFrame:
@@ -195,5 +194,4 @@ def track_record(
         of_locations=len(panel.counts.locations),
         lead=lead,
         without_delay=without_delay,
-        seed=task.seed,
     )

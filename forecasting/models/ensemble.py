@@ -128,6 +128,3 @@ class _Failed(Model):
 
     def sample(self, history: History, random: np.random.Generator) -> Sample:
         raise self.error
-
-
-Ensemble = Combination

@@ -14,8 +14,8 @@ import pandas as pd
 from longcast._core.caller import option
 from longcast._core.counts import ALL, read_counts
 from longcast._core.counts.archive import Kind
-from longcast._core.counts.places import place_key
 from longcast._core.errors import InputError, counted, listing
+from longcast._core.names import place_key
 from longcast._core.notices import Notices
 from longcast._core.options import CountsOptions
 from longcast._core.tables import Column, Schema, TableReader, TableSource
@@ -140,6 +140,7 @@ def outcomes_for(
         target=OBSERVED,
         new_counts=() if kind in (Kind.RATE, Kind.LEVEL) else (OBSERVED,),
         only=options.only,
+        keep=tuple(set(series.get("location", ())) & set(keys.get("location", ())) - {ALL}),
         week_dates=options.week_dates or "end",
     )
     return _from_counts(keys, [series], _of_kind(options, kind), unit, notices)

@@ -12,6 +12,7 @@ from longcast._core import calendar
 from longcast._core.caller import option
 from longcast._core.counts.binning import Reported, to_periods
 from longcast._core.counts.feed import Feed
+from longcast._core.counts.kinds import looks_like_running_totals
 from longcast._core.errors import InputError, listing
 from longcast._core.names import names_a_level, names_a_rate, names_a_running_total
 from longcast._core.notices import Notices
@@ -161,14 +162,14 @@ def _ambiguous(target: str, reason: str, remedy: str) -> InputError:
     )
 
 
-def _check_summable(target: str, unit: str, values: np.ndarray, only_rise: bool, named: bool) -> None:
+def _check_summable(target: str, unit: str, grid: np.ndarray, named: bool) -> None:
     by_period = f"give target data by {unit}"
-    if names_a_rate(target) or names_a_level(target) or (values % 1).any():
+    if names_a_rate(target) or names_a_level(target) or (grid % 1 > 0).any():
         raise _ambiguous(target, "they look like rates or levels, which can't be summed", by_period)
     if named and named_unit(target):
         remedy = "remove their column 'target' to have them summed"
         raise _ambiguous(target, f"each may already be a {unit}'s total", remedy)
-    if only_rise:
+    if looks_like_running_totals(grid):
         raise _ambiguous(target, "they only ever rise, like running totals", by_period)
 
 
@@ -192,19 +193,18 @@ def _summed_days(
         )
     if not step < 7 or unit == "day":
         return None
-    rises, falls = (changes > 0).sum(), (changes < 0).sum()
     if names_a_running_total(target):
-        if falls >= 3 and falls > rises / 5:
+        if (changes < 0).sum() > max(2, (changes > 0).sum() / 5):
             raise _ambiguous(target, "they often fall, unlike running totals", "give running totals")
         return None
     if unit is None:
         reason = "the forecasts don't show whether they are for days, weeks or months"
         raise _ambiguous(target, reason, f"{option('period')} week or month to sum the days")
     values, days = outcomes[OBSERVED].to_numpy(float), outcomes[END].dt.to_period("D")
-    _check_summable(target, unit, values, rises >= 5 and falls <= rises // 30, "target" in shared)
     span = pd.period_range(days.min(), days.max())
     feed = Feed(OBSERVED, target, "count", span, series.max() + 1, known, span.get_indexer(days), values)
     reported, sums = Reported(feed, feed.reported(date.max)), np.full(len(keys), np.nan)
+    _check_summable(target, unit, reported.grid, "target" in shared)
     for weekday, rows in keys.groupby(keys[END].dt.weekday).indices.items():
         frequency = calendar.frequency("month" if unit == "month" else "week", weekday)
         periods = pd.PeriodIndex(keys[END].iloc[rows], freq=frequency)

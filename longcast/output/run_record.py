@@ -21,10 +21,7 @@ from longcast._forecasting.inputs.task import Task
 from longcast._forecasting.model import Model
 from longcast._forecasting.models.ensemble import Combination
 from longcast.options.modelling import ModellingOptions
-from longcast.options.recorded import FORMAT_VERSION as FORMAT_VERSION
-from longcast.options.recorded import IN_MEMORY
-from longcast.options.recorded import file_hash as file_hash
-from longcast.options.recorded import files_under as files_under
+from longcast.options.recorded import FORMAT_VERSION, IN_MEMORY, file_hash
 
 NOT_SETTINGS = ("counts", "out", "config", "progress")
 LIBRARIES = (

@@ -38,27 +38,27 @@ def series_columns(scored: Scored) -> list[str]:
     )
 
 
-def past_forecasts(scored: Scored, model: str | None) -> pd.DataFrame:
+def _past_forecasts(scored: Scored, model: str | None) -> pd.DataFrame:
     """Return a model's 5%, 50% and 95% points by the date that they were for, added up if there are several."""
     rows = (scored.keys["model_id"] == model).to_numpy()
     points = pd.DataFrame({level: scored.forecasts.at(level)[rows] for level in (0.05, 0.5, 0.95)})
     return points.groupby(scored.keys["target_end_date"].to_numpy()[rows]).sum(min_count=1)
 
 
-def draw_past_forecasts(axes: Axes, own: pd.DataFrame, baseline: pd.DataFrame, labels: Sequence[str]) -> None:
-    axes.plot(own[0.5], color=BLUE, marker="o", markersize=3, label=labels[0], zorder=3)
+def _draw_forecasts(axes: Axes, own: pd.DataFrame, baseline: pd.DataFrame) -> None:
+    axes.plot(own[0.5], color=BLUE, marker="o", markersize=3, label="Forecast", zorder=3)
     if own[0.05].notna().any():
         width = float(np.clip(70 / len(own), 1.5, 6))
         axes.vlines(own.index, own[0.05], own[0.95], color=BLUE, alpha=0.22, lw=width, label="Its 90% range")
     if len(baseline):
-        axes.plot(baseline[0.5], color=GREY, linestyle="--", linewidth=1.3, label=labels[1])
+        axes.plot(baseline[0.5], color=GREY, linestyle="--", linewidth=1.3, label="Baseline")
 
 
-def finish_axes(axes: Axes, highest: float, most_ticks: int | None = None) -> None:
+def _finish_axes(axes: Axes, highest: float) -> None:
     """Set the axes. A few very wide ranges must not flatten the counts, so they may run off the top."""
     count_axis(axes)
     axes.set_ylim(top=min(axes.get_ylim()[1], 2 * highest or 2))
-    date_axis(axes, most_ticks)
+    date_axis(axes, 6)
     # Every panel would work its ticks out again, many times over.
     for axis, (low, high) in ((axes.xaxis, axes.get_xlim()), (axes.yaxis, axes.get_ylim())):
         ticks = [tick for tick in axis.get_majorticklocs() if low <= tick <= high]
@@ -86,14 +86,13 @@ def horizons_chart(scored: Scored, model: str, baseline: str | None, subject: st
         for axes, horizon in zip(grid.flat, horizons, strict=False):
             ahead = scored.where(scored.keys["horizon"] == horizon)
             axes.plot(happened.index, happened, color=INK, marker="o", markersize=2.6, label="What happened")
-            labels = ("Forecast", "Baseline")
-            draw_past_forecasts(axes, past_forecasts(ahead, model), past_forecasts(ahead, baseline), labels)
+            _draw_forecasts(axes, _past_forecasts(ahead, model), _past_forecasts(ahead, baseline))
             axes.set_title(
                 f"{counted(int(horizon), unit)} ahead" if unit and horizon > 0 else f"Horizon {horizon:g}"
             )
         for axes in grid.flat[len(horizons) :]:
             axes.set_visible(False)
-        finish_axes(grid[0, 0], highest, most_ticks=6)
+        _finish_axes(grid[0, 0], highest)
         legend(figure, grid[0, 0])
 
     beside = f", beside {baseline}" if baseline else ""

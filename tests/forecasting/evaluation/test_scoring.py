@@ -6,6 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from benchmarks.workbench import any_behind, contests
 from longcast._core.errors import InputError
 from longcast._forecasting.evaluation.quantiles import Quantiles
 from longcast._forecasting.evaluation.scoring import PARTS, Scored, check_coverages
@@ -122,25 +123,9 @@ def test_pit_interpolates_and_takes_the_middle_of_ties_and_tails():
     assert list(found) == pytest.approx([0.625, 0.5, 0.125, 0.875, 0.375])
 
 
-def contests(count, origins, overlap, advantages):
-    """Models' misses, which overlapping forecasts share, in series with waves. Each location is one contest."""
-    random, models = np.random.default_rng(2), ["flat", *(f"m{i}" for i in range(1, len(advantages)))]
-    waves = np.exp(0.7 * random.normal(size=(count, origins + overlap - 1, 1)))
-    misses = waves * np.abs(random.normal(size=(*waves.shape[:2], len(models)))) * advantages
-    misses = sum(misses[:, start : start + origins] for start in range(overlap))
-    days = pd.date_range("2022-01-01", periods=origins, freq="7D")
-    keys = pd.MultiIndex.from_product(
-        [range(count), days, models], names=["location", "reference_date", "model_id"]
-    )
-    keys = keys.to_frame(index=False)
-    ends = keys["reference_date"] + pd.Timedelta(weeks=overlap)
-    return scored(misses, [0] * len(keys), task=0, target_end_date=ends, **keys).table(["location"])
-
-
 @pytest.mark.parametrize("models", [2, 8])
 def test_among_equal_models_one_is_seldom_behind(models):
-    table = contests(300, 24, 6, [1] * models)
-    assert (table["standing"] == "behind").groupby(table["location"]).any().mean() <= 0.12
+    assert any_behind(contests(300, 24, 6, [1] * models)) <= 0.12
 
 
 def test_a_real_gap_shows_and_its_range_holds_it():
