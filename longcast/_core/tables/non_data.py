@@ -75,6 +75,10 @@ class NonDataRows:
         """'Total' with a date or a name beside it is a place, a model or a person, for the caller to judge."""
         labels = np.array([_where(column, _names_a_total) for column in cells])
         labelled = np.logical_or.reduce(labels)
+        dates = [i for i, column in enumerate(self.columns) if column.kind in _DATES]
+        if dates:  # a row with all its dates is data, and ruling those out spares the patterns
+            labelled &= (labels[dates] | blank[dates]).any(axis=0)
+            labels &= labelled
         if not labelled.any():
             return labelled
         misfit, named, only_figures = np.zeros_like(labelled), np.zeros_like(labelled), labelled.copy()

@@ -5,8 +5,9 @@ import io
 import itertools
 import math
 from collections import Counter
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Generator, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -48,7 +49,7 @@ def open_text(path: Path, keys: set[str]) -> Source:
     headers = headers_at(rows, header)
     splitter = _Splitter(str(path), separator, headers, '"' not in lines[ends[header] - 1])
 
-    def batches(positions: Sequence[int]) -> Iterator[pa.Table]:
+    def batches(positions: Sequence[int]) -> Generator[pa.Table, None, None]:
         with _unpacked(path) as (file, stream):
             text = io.TextIOWrapper(stream, encoding)
             list(itertools.islice(text, ends[header]))
@@ -59,7 +60,22 @@ def open_text(path: Path, keys: set[str]) -> Source:
                 row += len(batch)
                 yield batch
 
-    return Source(str(path), headers, batches, separator=separator, top=rows[header + 1 :])
+    return Source(
+        str(path),
+        headers,
+        lambda positions: _read_ahead(batches(positions)),
+        separator=separator,
+        top=rows[header + 1 :],
+    )
+
+
+def _read_ahead(batches: Generator[pa.Table, None, None]) -> Iterator[pa.Table]:
+    """Split the next chunk while the caller works on this one. Arrow frees the GIL."""
+    with closing(batches), ThreadPoolExecutor(1) as thread:
+        coming = thread.submit(next, batches, None)
+        while (batch := coming.result()) is not None:
+            coming = thread.submit(next, batches, None)
+            yield batch
 
 
 @contextmanager

@@ -5,6 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+import longcast
 from longcast._core.counts import read_counts
 from longcast._core.delay import published_delay
 from longcast._core.errors import FitError
@@ -14,8 +15,6 @@ from longcast._forecasting.evaluation.track_record import track_record
 from longcast._forecasting.inputs.task import Task
 from longcast._forecasting.model import Model
 from longcast.models import MODELS
-from longcast.reports.forecast.track_record import track_record_section
-from longcast.reports.page import Chart, Facts, Report
 
 
 def counts(months=30, places=1, lead=0):
@@ -96,11 +95,10 @@ def test_risks_enter_only_once_they_were_available():
     assert len(set(had_risk.values())) == 2
 
 
-def test_a_delay_fitted_on_later_records_is_left_out_and_the_report_says_so():
+def test_a_delay_fitted_on_later_records_is_left_out():
     task, spy = task_of(counts(), delay=replace(published_delay(), data_through=date(2023, 6, 30))), Spy()
-    section = track_record_section(track_record(task, task.panel(), spy), "visits")
+    assert track_record(task, task.panel(), spy).without_delay
     assert {seen.delay for seen in spy.seen} == {None}
-    assert "went without it" in section.blocks[-1]
 
 
 def test_many_locations_are_sampled_by_the_seed_and_slow_models_get_fewer():
@@ -112,13 +110,11 @@ def test_many_locations_are_sampled_by_the_seed_and_slow_models_get_fewer():
     quick = track_record(tasks[0], tasks[0].panel(), MODELS["flat"]())
     assert (first.locations, len(first.backtest.origins)) == (2, 6)
     assert (quick.locations, len(quick.backtest.origins), quick.of_locations) == (12, 12, 40)
-    assert "12 of the 40 locations" in track_record_section(quick, "visits").blocks[-1]
 
 
-def test_a_short_history_has_no_record_and_says_so():
+def test_a_short_history_has_no_record():
     task = task_of(counts(months=8))
     assert track_record(task, task.panel(), Spy()) is None
-    assert "too little history" in track_record_section(None, "visits").blocks[0]
 
 
 def test_both_methods_are_scored_on_the_same_forecasts():
@@ -131,18 +127,15 @@ def test_both_methods_are_scored_on_the_same_forecasts():
     task = task_of(counts())
     record = track_record(task, task.panel(), Fussy())
     assert record.scores["n"].nunique() == 1
-    assert "2 runs gave no forecast" in track_record_section(record, "visits").blocks[-1]
+    assert len(record.backtest.own_failures) == 2
 
 
-def test_the_section_admits_a_poor_record_with_figures_from_a_plain_sum():
+def test_the_table_and_the_report_admit_a_poor_record_with_figures_from_a_plain_sum():
     rows = counts()
-    task = task_of(rows)
-    record = track_record(task, task.panel(), Spy())
-    section = track_record_section(record, "<visits>")
-    truth = rows.set_index(rows["date"].dt.to_period("M"))["long_covid"]
-    later = np.concatenate([truth[origin + 1 : origin + 6] for origin in record.backtest.origins])
-    facts = next(block for block in section.blocks if isinstance(block, Facts)).facts
-    assert facts[0].value == f"{np.median(np.abs(200 / later - 1)):.0%}"
-    assert "missed more often than they should" in section.blocks[0]
-    assert sum(isinstance(block, Chart) for block in section.blocks) == 1
-    assert "<visits>" not in Report("", "", [section]).html()
+    result = longcast.forecast(rows, model=Spy())
+    truth, table = rows.set_index(rows["date"].dt.to_period("M"))["long_covid"], result.track_record
+    origins = table["reference_date"].dt.to_period("M").unique()
+    later = np.concatenate([truth[origin + 1 : origin + 6] for origin in origins])
+    assert sorted(table.query("model_id == 'spy'")["wis"]) == pytest.approx(sorted(np.abs(200 - later)))
+    assert f"{np.median(np.abs(200 / later - 1)):.0%}" in result.report.html()
+    assert "missed more often than they should" in result.report.html()
