@@ -8,8 +8,6 @@ from scipy.special import expit, logit
 from longcast._individual.learning.forest import BinnedFeatures, Forest, ForestSettings, grow
 from longcast._individual.learning.metrics import Ranking
 
-MIN_SLOPE = 0.01  # useless votes give everyone about the prevalence, in the votes' own order
-
 
 @dataclass(frozen=True)
 class PlattScaling:
@@ -32,25 +30,15 @@ def _log_odds(votes: np.ndarray) -> np.ndarray:
 
 
 def calibrate(votes: np.ndarray, labels: np.ndarray) -> PlattScaling:
-    """Platt scaling, by Newton's method. His softened labels keep a perfect separation finite."""
-    cases, others = labels.sum(), (~labels).sum()
-    targets = np.where(labels, (cases + 1) / (cases + 2), 1 / (others + 2))
-    design = np.column_stack([_log_odds(votes), np.ones(len(votes))])
-    line = np.zeros(2)
-    for _ in range(50):
-        risks = expit(design @ line)
-        curvature = (design.T * risks * (1 - risks)) @ design + 1e-9 * np.eye(2)
-        step = np.linalg.solve(curvature, design.T @ (targets - risks))
-        line += step
-        if np.abs(step).max() < 1e-6:
-            break
-    if line[0] < MIN_SLOPE or np.ptp(votes) == 0:
-        line[:] = MIN_SLOPE, logit(targets.mean()) - MIN_SLOPE * design[:, 0].mean()
-    risks = expit(design @ line)
+    """Fit Platt's curve to out-of-bag votes, and measure the risks that it gives."""
+    from longcast._individual.learning.platt import fit_platt  # slow to import, and predicting does without
+
+    slope, intercept = fit_platt(_log_odds(votes), labels)
+    risks = expit(slope * _log_odds(votes) + intercept)
     ranking = Ranking(labels, risks)
     return PlattScaling(
-        slope=float(line[0]),
-        intercept=float(line[1]),
+        slope=slope,
+        intercept=intercept,
         threshold=ranking.best_f1_threshold,
         mean_if_case=float(risks[labels].mean()),
         mean_if_not=float(risks[~labels].mean()),
@@ -66,7 +54,7 @@ def fit(
     settings: ForestSettings,
     rng: np.random.Generator,
 ) -> tuple[Forest, PlattScaling]:
-    """Each person is calibrated on by the trees that never saw them.
+    """Grow a forest, and calibrate it on each person's votes from the trees that never saw them.
 
     The people `held_aside` (a mask over `data`) chose the features, so their votes would flatter the forest.
     """

@@ -10,7 +10,6 @@ from longcast._individual.severity.index import Index
 TAIL = 0.05
 MIN_NEIGHBOURS = 100  # people
 NEIGHBOUR_SHARE = 0.15
-RIDGE = 0.01  # keeps the log odds finite when nobody, or everybody, reaches the threshold
 
 
 @dataclass(frozen=True)
@@ -55,16 +54,8 @@ def calibrate(held_out: pd.DataFrame, index: Index) -> ScoreCalibration:
 
 
 def _chances(predicted: np.ndarray, reached: np.ndarray, grid: np.ndarray) -> np.ndarray:
-    """Logistic regression on the square root of the score, which evens out its spread."""
-    from scipy.optimize import minimize
-    from scipy.special import expit
+    """Return the chance of reaching the threshold at each score. The square root evens out the scores' spread."""
+    from longcast._individual.learning.platt import fit_platt  # slow to import, and predicting does without
 
-    design = np.column_stack([np.ones(len(predicted)), np.sqrt(predicted)])
-
-    def loss(weights: np.ndarray) -> tuple[float, np.ndarray]:
-        log_odds = design @ weights
-        value = np.sum(np.logaddexp(0, log_odds) - reached * log_odds) + RIDGE * weights @ weights / 2
-        return value, design.T @ (expit(log_odds) - reached) + RIDGE * weights
-
-    intercept, slope = minimize(loss, np.zeros(2), jac=True).x
-    return expit(intercept + slope * np.sqrt(grid))
+    slope, intercept = fit_platt(np.sqrt(predicted), reached)
+    return 1 / (1 + np.exp(-intercept - slope * np.sqrt(grid)))

@@ -17,7 +17,12 @@ Arrays = Mapping[str, np.ndarray]
 Grid = Sequence[Mapping[str, Any]]
 
 TREES = 100
-BLOCK_CELLS = 1 << 22
+KERNEL_ROWS = 2_000  # scored at once
+SOLVERS = {
+    "l2": {"solver": "newton-cholesky"},
+    # The tolerance is liblinear's own default. The features overlap, so a finer one takes 50 times as long.
+    "l1": {"solver": "liblinear", "l1_ratio": 1, "tol": 0.01, "max_iter": 1_000, "random_state": 0},
+}
 
 
 @dataclass(frozen=True)
@@ -36,20 +41,15 @@ def _balanced_log_odds(share: np.ndarray, prevalence: np.ndarray) -> np.ndarray:
     return np.log(share / (1 - share)) - np.log(prevalence / (1 - prevalence))
 
 
-def _squared_distances(values: np.ndarray, others: np.ndarray) -> Iterator[np.ndarray]:
-    for block in np.array_split(values, len(values) * len(others) // BLOCK_CELLS + 1):
-        yield ((block**2).sum(axis=1)[:, None] - 2 * block @ others.T + (others**2).sum(axis=1)).clip(0)
-
-
 def _fit_logistic(
     values: np.ndarray, labels: np.ndarray, grid: Grid, rng: np.random.Generator
 ) -> Iterator[Arrays]:
-    from longcast._individual.learning.logistic import fit_logistic
+    from sklearn.linear_model import LogisticRegression
 
-    design, weights = np.column_stack([values, np.ones(len(values))]), None
     for setting in grid:
-        weights = fit_logistic(design, labels, 1 / setting["C"], setting["penalty"] == "l1", weights)
-        yield {"weights": weights}
+        solver = SOLVERS[setting["penalty"]]
+        fitted = LogisticRegression(C=setting["C"], class_weight="balanced", **solver).fit(values, labels)
+        yield {"weights": np.append(fitted.coef_, fitted.intercept_)}
 
 
 def _score_logistic(fitted: Arrays, values: np.ndarray) -> np.ndarray:
@@ -65,21 +65,21 @@ def _fit_knn(
 
 
 def _score_knn(fitted: Arrays, values: np.ndarray) -> np.ndarray:
-    k, shares = int(fitted["k"]), []
-    for distances in _squared_distances(values, fitted["points"]):
-        nearest = np.argpartition(distances, k - 1)[:, :k]
-        closeness = 1 / (np.sqrt(np.take_along_axis(distances, nearest, 1)) + 1e-9)
-        shares.append(np.average(fitted["labels"][nearest], 1, closeness))
-    return _balanced_log_odds(np.concatenate(shares), fitted["labels"].mean())
+    from sklearn.neighbors import KNeighborsRegressor
+
+    neighbours = KNeighborsRegressor(int(fitted["k"]), weights="distance", algorithm="brute")
+    shares = neighbours.fit(fitted["points"], fitted["labels"].astype(float)).predict(values)
+    return _balanced_log_odds(shares, fitted["labels"].mean())
 
 
 def _fit_svm(
     values: np.ndarray, labels: np.ndarray, grid: Grid, rng: np.random.Generator
 ) -> Iterator[Arrays]:
+    from sklearn.metrics.pairwise import rbf_kernel
     from sklearn.svm import SVC
 
     gamma = np.array(1 / values.shape[1])
-    kernel = np.exp(-gamma * np.vstack(list(_squared_distances(values, values))))
+    kernel = rbf_kernel(values, gamma=float(gamma))
     for setting in grid:
         machine = SVC(C=setting["C"], kernel="precomputed", class_weight="balanced").fit(kernel, labels)
         weights, bias = machine.dual_coef_[0], machine.intercept_
@@ -87,11 +87,11 @@ def _fit_svm(
 
 
 def _score_svm(fitted: Arrays, values: np.ndarray) -> np.ndarray:
-    blocks = _squared_distances(values, fitted["points"])
-    return (
-        np.concatenate([np.exp(-fitted["gamma"] * block) @ fitted["weights"] for block in blocks])
-        + fitted["bias"]
-    )
+    from sklearn.metrics.pairwise import rbf_kernel
+
+    blocks = np.array_split(values, len(values) // KERNEL_ROWS + 1)
+    kernels = (rbf_kernel(block, fitted["points"], float(fitted["gamma"])) for block in blocks)
+    return np.concatenate([kernel @ fitted["weights"] for kernel in kernels]) + fitted["bias"]
 
 
 def _fit_forest(

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import stdtr
+from scipy.stats import ttest_ind_from_stats
 
 from longcast._individual.learning.metrics import benjamini_hochberg
 from longcast._individual.triage.settings import FeatureWindow
@@ -30,18 +30,13 @@ class Selection:
 
 
 def t_tests(values: np.ndarray, labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Student's t and its two-sided p for each column, without its NaNs. NaN for a constant column."""
-    sides = np.array([labels, ~labels], float)
-    known = ~np.isnan(values)
-    filled = np.where(known, values, 0)
-    counts = sides @ known
+    """Return Student's t and its two-sided p for each column, without its NaNs. NaN for a constant column."""
+    sides = (np.ma.masked_invalid(values[rows]) for rows in (labels, ~labels))
+    moments = [(side.mean(0).filled(np.nan), side.std(0, ddof=1).filled(0), side.count(0)) for side in sides]
     with np.errstate(invalid="ignore", divide="ignore"):
-        means = sides @ filled / counts
-        residuals = np.where(known, values - means[(~labels).astype(int)], 0)
-        freedom = counts.sum(axis=0) - 2
-        t = (means[0] - means[1]) / np.sqrt((residuals**2).sum(axis=0) / freedom * (1 / counts).sum(axis=0))
-    t[np.fmin.reduce(values) == np.fmax.reduce(values)] = np.nan
-    return t, 2 * stdtr(freedom, -np.abs(t))
+        t, p = ttest_ind_from_stats(*moments[0], *moments[1])
+    is_constant = np.fmin.reduce(values) == np.fmax.reduce(values)
+    return np.where(is_constant, np.nan, t), np.where(is_constant, np.nan, p)
 
 
 def select_in(

@@ -5,7 +5,6 @@ from itertools import permutations
 import numpy as np
 import pandas as pd
 import pytest
-from scipy.optimize import approx_fprime
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
 from sklearn.neighbors import KNeighborsClassifier
@@ -14,7 +13,6 @@ from sklearn.svm import SVC
 from longcast import triage_evaluate, triage_train
 from longcast._core.errors import InputError
 from longcast._core.options import Workers
-from longcast._individual.learning.logistic import fit_logistic
 from longcast._individual.learning.metrics import Ranking
 from longcast._individual.study import Study
 from longcast._individual.triage import evaluation, training
@@ -29,7 +27,6 @@ from longcast.reports import charts
 RANDOM = np.random.default_rng(0)
 VALUES = RANDOM.normal(size=(160, 5))
 LABELS = VALUES[:, 0] - VALUES[:, 1] + RANDOM.normal(size=160) > 1.2
-DESIGN = np.column_stack([VALUES, np.ones(160)])
 
 
 @pytest.fixture
@@ -38,33 +35,15 @@ def few_folds(monkeypatch):
     monkeypatch.setattr(training, "INNER_FOLDS", 2)
 
 
-@pytest.mark.parametrize("c", [0.01, 1, 100])
-def test_ridge_matches_scikit_learn(c):
-    theirs = LogisticRegression(C=c, class_weight="balanced", tol=1e-10).fit(VALUES, LABELS)
-    assert fit_logistic(DESIGN, LABELS, 1 / c, False) == pytest.approx(
-        [*theirs.coef_[0], *theirs.intercept_], abs=1e-4
-    )
-
-
-def test_lasso_meets_the_conditions_for_a_minimum():
-    def loss(weights):
-        losses = np.logaddexp(0, np.where(LABELS, -1, 1) * (DESIGN @ weights))
-        return 80 * (losses[LABELS].mean() + losses[~LABELS].mean())
-
-    weights = fit_logistic(DESIGN, LABELS, 10, True)
-    *slopes, intercept_slope = approx_fprime(weights, loss)
-    slopes, used = np.array(slopes), weights[:-1] != 0
-    assert list(used) == [True, True, False, False, False]
-    assert [*slopes[used], intercept_slope] == pytest.approx([-10, 10, 0], abs=1e-2)
-    assert (np.abs(slopes[~used]) < 10).all()
-
-
 def scores(name, setting):
     (fitted,) = LEARNERS[name].fit(VALUES[:120], LABELS[:120], [setting], RANDOM)
     return LEARNERS[name].score(fitted, VALUES[120:])
 
 
-def test_stored_neighbours_and_vectors_score_as_scikit_learn_does():
+def test_stored_models_score_as_scikit_learn_does():
+    ridge = LogisticRegression(class_weight="balanced", tol=1e-8).fit(VALUES[:120], LABELS[:120])
+    stored = scores("logistic", {"penalty": "l2", "C": 1})
+    assert stored == pytest.approx(ridge.decision_function(VALUES[120:]), abs=1e-2)
     machine = SVC(C=1, gamma="auto", class_weight="balanced").fit(VALUES[:120], LABELS[:120])
     assert scores("svm", {"C": 1}) == pytest.approx(machine.decision_function(VALUES[120:]), abs=1e-3)
     shares = (
