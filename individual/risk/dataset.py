@@ -46,6 +46,7 @@ class Dataset:
     left_out: pd.Series = field(repr=False)  # the reason, by person
     last_day: pd.Timestamp  # of any reading or survey
     simulated: bool
+    is_release: bool = False  # the Stanford study's own people, on whom the published features were chosen
 
     @property
     def labels(self) -> np.ndarray:
@@ -65,7 +66,7 @@ class Dataset:
     @property
     def data_through(self) -> date:
         """When the last label could be known: at twelve weeks, or at the first survey after them."""
-        if "infection_date" not in self.people:
+        if self.is_release:
             return stanford.COLLECTION_ENDED
         days = [self.all_known.max()]
         if len(chronic := self.answers[self.answers["phase"] == "chronic"]):
@@ -124,6 +125,7 @@ def load_dataset(
         left_out=pd.Series(reasons, dtype=object).sort_index(),
         last_day=finder.last_day.normalize(),
         simulated=study.simulated,
+        is_release=released,
     )
 
 

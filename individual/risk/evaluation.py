@@ -8,11 +8,13 @@ import pandas as pd
 from longcast._core.options import Workers
 from longcast._core.parallel import Progress
 from longcast._core.seeds import generator
+from longcast._individual.learning.baseline import baseline_traits
 from longcast._individual.learning.metrics import calibration
 from longcast._individual.risk import describe, trials
 from longcast._individual.risk.dataset import Dataset
 from longcast._individual.risk.explain import CaseStudy, case_study
 from longcast._individual.risk.selection import MIN_PER_LABEL, FeaturePlan, rarer_label
+from longcast._individual.study import Study
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -45,6 +47,7 @@ def _comparable(dataset: Dataset, plan: FeaturePlan) -> tuple[Dataset, list[str]
 
 
 def evaluate(
+    study: Study,
     dataset: Dataset,
     plan: FeaturePlan,
     count: int,
@@ -53,7 +56,9 @@ def evaluate(
     progress: Progress | None,
 ) -> ForestComparison:
     dataset, models = _comparable(dataset, plan)
-    design = trials.TrialDesign.of(dataset, plan, models, seed)
+    design = trials.TrialDesign.of(
+        dataset, plan, models, seed, baseline_traits(study, dataset.people.index, dataset.people)
+    )
     outcomes = trials.run_trials(design, count, workers, progress)
     table = trials.trial_table(outcomes)
     return ForestComparison(

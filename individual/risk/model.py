@@ -9,13 +9,17 @@ from typing import ClassVar
 import numpy as np
 
 from longcast._core.seeds import generator
+from longcast._individual.learning.baseline import BASELINE, baseline_traits, predict_from_traits
 from longcast._individual.learning.forest import NODE, BinnedFeatures, Forest, ForestSettings
+from longcast._individual.learning.metrics import Ranking
+from longcast._individual.learning.splits import folds
 from longcast._individual.risk.classifier import PlattScaling, fit
 from longcast._individual.risk.dataset import Dataset
 from longcast._individual.risk.heart import FEATURES
 from longcast._individual.risk.selection import MIN_PER_LABEL, FeaturePlan, rarer_label
 from longcast._individual.risk.symptoms import FEATURE_PHASES, phase_of
 from longcast._individual.saved import SavedModel, load_model, opening
+from longcast._individual.study import Study
 
 KIND = "risk"
 
@@ -82,7 +86,7 @@ def _classifier(saved: SavedModel, name: str) -> Classifier:
 def describe_people(dataset: Dataset) -> str:
     kind = "simulated people" if dataset.simulated else "people"
     words = f"{len(dataset.people):,} {kind}, {dataset.labels.sum():,} of them with Long COVID"
-    if "infection_date" not in dataset.people:
+    if dataset.is_release:
         return f"{words}, in the layout of the Stanford study's release"
     infected = dataset.people["infection_date"]
     first, last = f"{infected.min():%B %Y}", f"{infected.max():%B %Y}"
@@ -107,3 +111,16 @@ def train(dataset: Dataset, plan: FeaturePlan, seed: int) -> RiskModel:
     return RiskModel(
         classifiers, plan.settings, trained_on, dataset.data_through, dataset.simulated, symptoms
     )
+
+
+def baseline_metrics(study: Study, dataset: Dataset, seed: int) -> list[dict[str, object]]:
+    """Return a row of areas for age and sex alone under cross-validation, or none if they are not known."""
+    labels, people = dataset.labels, dataset.people
+    if (traits := baseline_traits(study, people.index, people)) is None:
+        return []
+    splits = folds(people.index, labels, MIN_PER_LABEL, generator(seed, KIND, BASELINE))
+    rankings = [
+        Ranking(labels[test], predict_from_traits(traits, labels, train)[test]) for train, test in splits
+    ]
+    areas = {area: np.mean([getattr(one, area) for one in rankings]) for area in ("roc_auc", "pr_auc")}
+    return [{"model": BASELINE, "people": len(labels), **areas}]

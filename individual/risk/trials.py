@@ -7,10 +7,12 @@ from itertools import combinations
 
 import numpy as np
 import pandas as pd
+from scipy.special import stdtrit
 
 from longcast._core.options import Workers
 from longcast._core.parallel import Progress, parallel_map
 from longcast._core.seeds import generator
+from longcast._individual.learning.baseline import BASELINE, predict_from_traits
 from longcast._individual.learning.forest import BinnedFeatures, Forest, ForestSettings
 from longcast._individual.learning.metrics import Ranking, confusion
 from longcast._individual.learning.splits import Split, holdout
@@ -33,15 +35,23 @@ class TrialDesign:
     held_aside: np.ndarray
     settings: ForestSettings
     seed: int
+    traits: np.ndarray | None = None  # age and sex
 
     @classmethod
-    def of(cls, dataset: Dataset, plan: FeaturePlan, models: list[str], seed: int) -> "TrialDesign":
+    def of(
+        cls,
+        dataset: Dataset,
+        plan: FeaturePlan,
+        models: list[str],
+        seed: int,
+        traits: np.ndarray | None = None,
+    ) -> "TrialDesign":
         features = {name: plan.forests[name] for name in models}
         data = {
             model: BinnedFeatures.of(dataset.features[list(names)].to_numpy(), dataset.labels)
             for model, names in features.items()
         }
-        return cls(data, features, dataset.people.index.isin(plan.held_aside), plan.settings, seed)
+        return cls(data, features, dataset.people.index.isin(plan.held_aside), plan.settings, seed, traits)
 
     @property
     def labels(self) -> np.ndarray:
@@ -56,6 +66,15 @@ class TrialDesign:
     def fit(self, model: str, trial: int, train: np.ndarray) -> tuple[Forest, PlattScaling]:
         rng = generator(self.seed, "trial", model, trial)
         return fit(self.data[model], train, self.held_aside, self.settings, rng)
+
+    def predict(self, model: str, trial: int, train: np.ndarray) -> tuple[np.ndarray, float, np.ndarray]:
+        """Return everyone's risk from a model fitted to `train`, its threshold, and its features' importances."""
+        if model == BASELINE and self.traits is not None:
+            risks = predict_from_traits(self.traits, self.labels, train)
+            return risks, Ranking(self.labels[train], risks[train]).best_f1_threshold, np.empty(0)
+        forest, calibration = self.fit(model, trial, train)
+        risks = calibration.risks(forest.votes(self.data[model].values)[0])
+        return risks, calibration.threshold, forest.importances(len(self.features[model]))
 
 
 @dataclass
@@ -75,21 +94,20 @@ class TrialResults:
 
 
 def _run_some(design: TrialDesign, trials: range) -> dict[str, TrialResults]:
-    labels = design.labels
-    outcomes = {model: TrialResults(np.zeros(len(labels)), np.zeros(len(labels))) for model in design.data}
+    labels, models = design.labels, [*design.data, *([] if design.traits is None else [BASELINE])]
+    outcomes = {model: TrialResults(np.zeros(len(labels)), np.zeros(len(labels))) for model in models}
     for trial in trials:
         train, test = design.split(trial)
         for model, outcome in outcomes.items():
-            forest, calibration = design.fit(model, trial, train)
-            risks = calibration.risks(forest.votes(design.data[model].values)[0])
+            risks, threshold, importances = design.predict(model, trial, train)
             trained, tested = Ranking(labels[train], risks[train]), Ranking(labels[test], risks[test])
-            cells = confusion(labels[test], risks[test] >= calibration.threshold)
+            cells = confusion(labels[test], risks[test] >= threshold)
             outcome.figures.append(
                 {
                     **{area: getattr(tested, area) for area in AREAS},
                     **{f"train_{area}": getattr(trained, area) for area in AREAS},
                     "brier": float(np.mean((risks[test] - labels[test]) ** 2)),
-                    "threshold": calibration.threshold,
+                    "threshold": threshold,
                     "sensitivity": cells.sensitivity,
                     "specificity": cells.specificity,
                     **asdict(cells),
@@ -97,7 +115,7 @@ def _run_some(design: TrialDesign, trials: range) -> dict[str, TrialResults]:
             )
             outcome.roc.append(tested.roc_curve())
             outcome.pr.append(tested.pr_curve())
-            outcome.importances.append(forest.importances(len(design.features[model])))
+            outcome.importances.append(importances)
             outcome.risk_sums[test] += risks[test]
             outcome.times_tested[test] += 1
     return outcomes
@@ -127,6 +145,15 @@ def _spread(values: pd.Series, name: str) -> dict[str, float]:
     return {name + suffix: figure for suffix, figure in figures.items()}
 
 
+def margin_of_error(values: pd.Series) -> float:
+    """Return half the 95% interval for other people like these (Nadeau and Bengio's corrected t-test).
+
+    The trials share their people, so more of them narrow it only a little.
+    """
+    variance = values.var() * (1 / len(values) + TEST_SHARE / (1 - TEST_SHARE))
+    return float(stdtrit(len(values) - 1, 0.975) * np.sqrt(variance))
+
+
 def summary(trials: pd.DataFrame) -> pd.DataFrame:
     """A row for each model: means over the trials, with the spread of both areas."""
     rows = [
@@ -138,14 +165,26 @@ def summary(trials: pd.DataFrame) -> pd.DataFrame:
 
 
 def paired_differences(trials: pd.DataFrame) -> pd.DataFrame:
-    """One model's areas minus another's on the same split."""
+    """Return one model's areas minus another's on the same split."""
     areas = trials.pivot(index="trial", columns="model", values=list(AREAS))
     rows = []
     for model, other in combinations(trials["model"].unique(), 2):
         for area in AREAS:
             gain = areas[area][model] - areas[area][other]
-            rows.append((model, other, area, *_spread(gain, "").values(), (gain > 0).mean()))
-    columns = ["model", "minus", "metric", "difference", "lower", "upper", "mean_margin", "share_ahead"]
+            rows.append(
+                (model, other, area, *_spread(gain, "").values(), (gain > 0).mean(), margin_of_error(gain))
+            )
+    columns = [
+        "model",
+        "minus",
+        "metric",
+        "difference",
+        "lower",
+        "upper",
+        "mean_margin",
+        "share_ahead",
+        "margin_95",
+    ]
     return pd.DataFrame(rows, columns=columns)
 
 
@@ -156,5 +195,6 @@ def importance_table(design: TrialDesign, outcomes: Mapping[str, TrialResults]) 
         .T.set_axis(["importance", "sd"], axis=1)
         .sort_values("importance", ascending=False, kind="stable")
         for model, outcome in outcomes.items()
+        if model in design.features
     }
     return pd.concat(tables, names=["model", "feature"]).reset_index()

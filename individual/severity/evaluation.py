@@ -1,4 +1,4 @@
-"""The three models on people that they have not seen."""
+"""The three models, and age and sex alone, on people that they have not seen."""
 
 from __future__ import annotations
 
@@ -10,8 +10,11 @@ import numpy as np
 import pandas as pd
 
 from longcast._core.parallel import Progress
+from longcast._core.seeds import generator
 from longcast._individual.choices import Objective
+from longcast._individual.learning.baseline import BASELINE, predict_from_traits
 from longcast._individual.learning.metrics import confusion
+from longcast._individual.learning.splits import folds
 from longcast._individual.severity.boosting import fit_boosted
 from longcast._individual.severity.calibration import ScoreCalibration, calibrate
 from longcast._individual.severity.index import Index
@@ -24,6 +27,7 @@ if TYPE_CHECKING:
     from longcast._individual.severity.language import LanguageModel, NetworkTrainer
 
 MEASURES = ("mse", "rmse", "mae", "accuracy", "precision", "recall", "coverage_90")
+BASELINE_FOLDS = 5
 
 
 @dataclass(frozen=True)
@@ -49,13 +53,13 @@ class HeldOutScores:
     @property
     def best(self) -> str:
         """The model with the least mean squared error. Repeating the last score wins a tie."""
-        errors = self.metrics().set_index("model")["mse"]
+        errors = self.metrics().set_index("model")["mse"].drop(BASELINE, errors="ignore")
         return "last-score" if errors["last-score"] == errors.min() else str(errors.idxmin())
 
     def calibrations(self) -> dict[str, ScoreCalibration]:
-        return {
-            name: calibrate(rows, self.index) for name, rows in self.held_out.groupby("model", sort=False)
-        }
+        """Return those of the models that can predict, which the baseline is not."""
+        by_model = self.held_out.groupby("model", sort=False)
+        return {name: calibrate(rows, self.index) for name, rows in by_model if name != BASELINE}
 
 
 def measures(rows: pd.DataFrame, index: Index) -> dict[str, float]:
@@ -72,7 +76,7 @@ def _rows(
     rows = pd.DataFrame({"seed": seed, "person_id": tested["person_id"], "observed": tested["next_score"]})
     return pd.concat(
         rows.assign(model=name, predicted=scores.clip(0, index.maximum))
-        for name, scores in {**predictions, "last-score": tested["score"].to_numpy()}.items()
+        for name, scores in predictions.items()
     ).reset_index(drop=True)
 
 
@@ -88,13 +92,14 @@ def _example(model: LanguageModel, pairs: pd.DataFrame, index: Index) -> list[tu
 
 def validate(
     pairs: pd.DataFrame,
+    traits: np.ndarray | None,
     index: Index,
     trainer: NetworkTrainer | None,
     objective: Objective,
     seed: int,
     progress: Progress | None,
 ) -> HeldOutScores:
-    """Train and test on five 80/20 splits by person."""
+    """Train and test on five 80/20 splits by person. `traits` are each pair's age and sex, if known."""
     splits = validation_splits(pairs, index.threshold, seed)
     held_out, words = [], []
     example: list[tuple[str, float]] = []
@@ -107,6 +112,9 @@ def validate(
             words.append(_words(model, tested, gates))
             example = example or _example(model, pairs, index)
         predictions["xgboost"] = fit_boosted(pairs, task).predict(tested)
+        predictions["last-score"] = tested["score"].to_numpy()
+        if traits is not None:
+            predictions[BASELINE] = predict_from_traits(traits, task.scores, train)[test]
         held_out.append(_rows(tested, predictions, index, number))
         if progress:
             progress(done, len(splits))
@@ -127,9 +135,13 @@ def _with_others_intervals(held_out: pd.DataFrame, index: Index) -> pd.DataFrame
 
 
 def evaluate_saved(
-    model: SeverityModel, language: LanguageModel | None, pairs: pd.DataFrame, progress: Progress | None
+    model: SeverityModel,
+    language: LanguageModel | None,
+    pairs: pd.DataFrame,
+    traits: np.ndarray | None,
+    progress: Progress | None,
 ) -> HeldOutScores:
-    """The saved models and their saved intervals, on new pairs."""
+    """Test the saved models and their saved intervals on new pairs. Age and sex are cross-validated on those."""
     predictions, saliency, example = {}, saliency_table([]), []
     if language:
         predictions["network"], gates = language.read(narratives(pairs), progress)
@@ -138,9 +150,18 @@ def evaluate_saved(
             _example(language, pairs, model.index),
         )
     predictions["xgboost"] = model.boosted.predict(pairs)
+    predictions["last-score"] = pairs["score"].to_numpy()
+    if traits is not None and pairs["person_id"].nunique() >= BASELINE_FOLDS:
+        predictions[BASELINE] = np.empty(len(pairs))
+        for train, test in folds(pairs["person_id"], None, BASELINE_FOLDS, generator(0, BASELINE)):
+            predictions[BASELINE][test] = predict_from_traits(traits, pairs["next_score"].to_numpy(), train)[
+                test
+            ]
     rows = _rows(pairs, predictions, model.index, seed=0)
     intervals = [
-        model.calibrations[name].apply(tested["predicted"].to_numpy()).set_axis(tested.index)
+        (model.calibrations.get(name) or calibrate(tested, model.index))
+        .apply(tested["predicted"].to_numpy())
+        .set_axis(tested.index)
         for name, tested in rows.groupby("model")
     ]
     return HeldOutScores(model.index, rows.join(pd.concat(intervals)), saliency, example)

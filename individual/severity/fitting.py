@@ -42,6 +42,10 @@ class Pairs:
         return int(self.rows["person_id"].nunique())
 
     @property
+    def people_by_row(self) -> pd.Index:
+        return pd.Index(self.rows["person_id"])
+
+    @property
     def in_words(self) -> str:
         return f"{len(self.rows):,} pairs of visits from {self.people:,} people"
 

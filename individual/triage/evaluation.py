@@ -1,7 +1,7 @@
 """Nested cross-validation on 80% of the groups, and one test on the other 20%."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Literal
 
@@ -12,6 +12,7 @@ from scipy.stats import rankdata
 from longcast._core.options import Workers
 from longcast._core.parallel import Progress, parallel_map
 from longcast._core.seeds import generator
+from longcast._individual.learning.baseline import BASELINE, predict_from_traits
 from longcast._individual.learning.metrics import Ranking
 from longcast._individual.learning.splits import Split, holdout
 from longcast._individual.triage.cases import Cases
@@ -148,3 +149,18 @@ def symptom_table(outcomes: Sequence[FoldScores], cases: Cases) -> pd.DataFrame:
         counts = tests[tests["result"]].groupby("symptoms")["found"].agg(positives="size", found="sum")
         parts.append(counts.reset_index().assign(**outcome.key))
     return pd.concat(parts, ignore_index=True)[[*outcomes[0].key, "symptoms", "positives", "found"]]
+
+
+def baseline_metrics(
+    outcomes: Sequence[FoldScores], traits: np.ndarray, main: Split
+) -> list[dict[str, object]]:
+    """Return the metrics of age and sex alone, on the folds of these outcomes."""
+    rows = []
+    for outcome in outcomes:
+        fitted = (
+            (fold, predict_from_traits(traits, outcome.all_labels, np.setdiff1d(main.train, fold.rows)))
+            for fold in outcome.folds
+        )
+        folds = [replace(fold, scores=scores[fold.rows]) for fold, scores in fitted]
+        rows.append(replace(outcome, folds=folds).metrics() | {"model": BASELINE, "signals": "none"})
+    return rows

@@ -12,12 +12,14 @@ from longcast._core.notices import Notices
 from longcast._core.options import Workers
 from longcast._core.parallel import Progress
 from longcast._core.seeds import generator
+from longcast._individual.learning.baseline import baseline_traits
 from longcast._individual.study import Study
 from longcast._individual.triage import describe
 from longcast._individual.triage.cases import MIN_GROUPS_PER_RESULT, Cases, groups_per_result, load_cases
 from longcast._individual.triage.evaluation import (
     FoldScores,
     allocation_table,
+    baseline_metrics,
     evaluate,
     main_split,
     symptom_table,
@@ -70,19 +72,21 @@ def run_experiment(
     found = evaluate(cases, examples, [*variants, *others], seed, workers, progress)
     outcomes = [one for one in found if one.settings.cohort == settings.cohort]
     model, selection = fit(examples, rows, settings, generator(seed, "triage", "final"))
+    metrics, main = [one.metrics() for one in outcomes], main_split(cases, settings, seed)
+    if (traits := baseline_traits(study, pd.Index(cases.tests["person_id"]))) is not None:
+        metrics += baseline_metrics([one for one in outcomes if one.settings == settings], traits, main)
     tables = {
-        "metrics": pd.DataFrame([one.metrics() for one in outcomes]),
+        "metrics": pd.DataFrame(metrics),
         "allocation": allocation_table(outcomes),
         "by_symptoms": symptom_table(outcomes, cases),
         "features": describe.feature_table(selection, model),
         "left_out": cases.left_out,
     }
     if compare:
-        training = main_split(cases, settings, seed).train
         tables |= {
             "cohorts": _cohort_table(cases, settings, found),
-            "windows": describe.window_grid(cases, training),
-            "changes": describe.changes_by_day(cases, training),
+            "windows": describe.window_grid(cases, main.train),
+            "changes": describe.changes_by_day(cases, main.train),
         }
     used = cases.tests.iloc[rows]
     model = replace(

@@ -18,7 +18,7 @@ Grid = Sequence[Mapping[str, Any]]
 
 TREES = 100
 KERNEL_ROWS = 2_000  # scored at once
-SOLVERS = {
+SOLVERS: dict[str, dict[str, Any]] = {
     "l2": {"solver": "newton-cholesky"},
     # The tolerance is liblinear's own default. The features overlap, so a finer one takes 50 times as long.
     "l1": {"solver": "liblinear", "l1_ratio": 1, "tol": 0.01, "max_iter": 1_000, "random_state": 0},

@@ -6,11 +6,12 @@ from dataclasses import asdict, dataclass
 import pandas as pd
 
 from longcast._core.calendar import day_label
+from longcast._core.caller import option
 from longcast._core.errors import InputError
 from longcast._core.tables.dates import option_date
 from longcast._individual.risk import evaluation, scoring
 from longcast._individual.risk.dataset import Dataset, Extraction, load_dataset, tally
-from longcast._individual.risk.model import RiskModel, train
+from longcast._individual.risk.model import RiskModel, baseline_metrics, train
 from longcast._individual.risk.selection import PUBLISHED, FeaturePlan, make_plan
 from longcast._individual.saved import refuse_other_model
 from longcast._individual.study import Study
@@ -39,17 +40,10 @@ class RiskTraining(RiskResult, TrainingResult[RiskModel]):
     table_names = ("metrics", "left_out")
 
     plan: FeaturePlan
-
-    @property
-    def metrics(self) -> pd.DataFrame:
-        """A row for each forest, out of bag."""
-        return pd.DataFrame(
-            {"model": name, "people": len(one.fingerprints), **asdict(one.calibration)}
-            for name, one in self.model.classifiers.items()
-        ).drop(columns=["slope", "intercept"])
+    metrics: pd.DataFrame  # a row for each forest, out of bag, and one for age and sex
 
     def make_report(self) -> Report:
-        return report.training_report(self.dataset, self.plan, self.model, self.metrics, self.notes)
+        return report.training_report(self.dataset, self.plan, self.model, self.metrics, self.notices)
 
     def summary(self) -> Sequence[Section]:
         return [Section(self.headline, [self.report.standfirst, report.forest_table(self.metrics)])]
@@ -75,7 +69,7 @@ class RiskEvaluation(RiskResult):
     is_shuffled: bool
 
     def make_report(self) -> Report:
-        return evaluation_page.evaluation_report(self.comparison, self.is_shuffled, self.notes)
+        return evaluation_page.evaluation_report(self.comparison, self.is_shuffled, self.notices)
 
     def summary(self) -> Sequence[Section]:
         return [Section(self.headline, [self.report.standfirst, evaluation_page.area_table(self.metrics)])]
@@ -115,7 +109,14 @@ def risk_train(options: RiskTrainOptions) -> RiskTraining:
     plan = make_plan(dataset, options.features, options.seed, options.workers)
     model = train(dataset, plan, options.seed)
     study.notices.note(*notes.training_notes(dataset, plan, grown=model.classifiers, wanted=plan.forests))
-    return RiskTraining(model=model, dataset=dataset, plan=plan).finished(study, options)
+    forests = (
+        {"model": name, "people": len(one.fingerprints), **asdict(one.calibration)}
+        for name, one in model.classifiers.items()
+    )
+    metrics = pd.DataFrame([*forests, *baseline_metrics(study, dataset, options.seed)]).drop(
+        columns=["slope", "intercept"]
+    )
+    return RiskTraining(model=model, dataset=dataset, plan=plan, metrics=metrics).finished(study, options)
 
 
 @takes(RiskEvaluateOptions)
@@ -131,7 +132,7 @@ def risk_evaluate(options: RiskEvaluateOptions) -> RiskEvaluation:
         dataset = evaluation.shuffled(dataset, options.seed)
     plan = make_plan(dataset, options.features, options.seed, options.workers)
     found = evaluation.evaluate(
-        dataset, plan, options.trials, options.seed, options.workers, options.progress
+        study, dataset, plan, options.trials, options.seed, options.workers, options.progress
     )
     study.notices.note(
         *notes.training_notes(found.dataset, plan, grown=found.outcomes, wanted=("combined", "symptoms"))
@@ -175,4 +176,10 @@ def risk_predict(options: RiskPredictOptions) -> RiskPrediction:
 def _labelled(study: Study, options: RiskTrainOptions) -> Dataset:
     how = Extraction(options.window, options.resting, options.workers, options.progress)
     wanted = PUBLISHED.symptoms if options.features == "published" else ()
-    return load_dataset(study, how, labelled=True, wanted=wanted)
+    dataset = load_dataset(study, how, labelled=True, wanted=wanted)
+    if dataset.is_release and options.features == "published":
+        study.notices.banner(
+            "The published features were chosen on these same people, so every forest looks better here than it "
+            f"will on others. For a fair test, use {option('features', 'select')}."
+        )
+    return dataset

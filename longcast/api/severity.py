@@ -13,6 +13,7 @@ from longcast._core.errors import InputError, MissingExtraError, listing, requir
 from longcast._core.severity import SeverityShare, read_severity_share
 from longcast._core.tables.dates import option_date
 from longcast._individual.choices import NO_BACKBONE, Objective
+from longcast._individual.learning.baseline import baseline_traits
 from longcast._individual.saved import refuse_other_model
 from longcast._individual.severity.evaluation import HeldOutScores, evaluate_saved, validate
 from longcast._individual.severity.fitting import Pairs, fit_final, read_pairs, unseen_pairs
@@ -156,7 +157,9 @@ def severity_evaluate(options: SeverityEvaluateOptions) -> SeverityEvaluation:
         _restored(model, options.backbone) if model.network and options.backbone != NO_BACKBONE else None
     )
     return SeverityEvaluation(
-        scores=evaluate_saved(model, language, pairs.rows, options.progress),
+        scores=evaluate_saved(
+            model, language, pairs.rows, baseline_traits(study, pairs.people_by_row), options.progress
+        ),
         pairs=pairs,
         network=f"The network reads the narratives with {Path(language.backbone.name).name}."
         if language
@@ -209,7 +212,10 @@ def _validated(
             "Check pasc_score, or the names of the symptoms."
         )
     trainer = _trainer(study, pairs, options)
-    scores = validate(pairs.rows, pairs.index, trainer, options.objective, options.seed, options.progress)
+    traits = baseline_traits(study, pairs.people_by_row)
+    scores = validate(
+        pairs.rows, traits, pairs.index, trainer, options.objective, options.seed, options.progress
+    )
     return pairs, trainer, scores
 
 

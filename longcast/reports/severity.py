@@ -11,6 +11,7 @@ import pandas as pd
 from longcast._core.errors import listing
 from longcast._core.schemas import DAILY_MEASURES
 from longcast._core.severity import SeverityShare
+from longcast._individual.learning.baseline import BASELINE, BASELINE_TITLE
 from longcast._individual.learning.metrics import calibration
 from longcast._individual.severity.evaluation import MEASURES, HeldOutScores
 from longcast._individual.severity.fitting import Pairs
@@ -25,7 +26,12 @@ from longcast.reports.page import Block, Bullets, Fact, Facts, Folded, Highlight
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-LABELS = {"network": "Network", "xgboost": "XGBoost", "last-score": "Same as last time"}
+LABELS = {
+    "network": "Network",
+    "xgboost": "XGBoost",
+    "last-score": "Same as last time",
+    BASELINE: BASELINE_TITLE,
+}
 PHRASES = {"network": "the network", "xgboost": "XGBoost", "last-score": "repeating the last score"}
 SHOWN_WORDS = 10
 BINS = 8

@@ -185,7 +185,7 @@ def test_evaluate_writes_figures_that_follow_from_its_trials(cli, small, tmp_pat
     )
     aucs = pd.read_csv(tmp_path / "trials.csv").pivot(index="trial", columns="model", values="roc_auc")
     metrics = pd.read_csv(tmp_path / "metrics.csv", index_col="model")
-    assert aucs.shape == (25, 3) and metrics["roc_auc"].to_dict() == pytest.approx(aucs.mean().to_dict())
+    assert aucs.shape == (25, 4) and metrics["roc_auc"].to_dict() == pytest.approx(aucs.mean().to_dict())
     difference = pd.read_csv(tmp_path / "differences.csv")["difference"][0]
     assert difference == pytest.approx((aucs["combined"] - aucs["symptoms"]).mean())
     page = (tmp_path / "report.html").read_text()
@@ -197,7 +197,8 @@ def test_evaluate_writes_figures_that_follow_from_its_trials(cli, small, tmp_pat
 def test_without_symptoms_or_shap_heart_rate_stands_alone(small, monkeypatch):
     monkeypatch.setattr(explain, "find_spec", lambda name: None)
     result = longcast.risk_evaluate({**small, "symptoms": None, "steps": None}, resting=True, trials=2)
-    assert result.metrics["model"].tolist() == ["heart_rate"]
+    assert result.metrics["model"].tolist() == ["heart_rate", "age_and_sex"]
+    assert result.headline.split(":")[0].endswith("age and sex")
     assert any(".[explain]" in block for _, block in result.report.blocks() if isinstance(block, str))
 
 
@@ -217,6 +218,9 @@ def test_the_stanford_release_is_read(small, tmp_path):
             )
     result = longcast.risk_train(tmp_path)
     assert result.metrics.set_index("model")["roc_auc"]["symptoms"] == 1
+    for found in (result, longcast.risk_evaluate(tmp_path, trials=2)):
+        assert "chosen on these same people" in found.report.banners[0]
+        assert "unseen" not in found.headline
     assert result.left_out.iloc[0].tolist() == ["0", "no heart rate"]
     assert result.model.data_through == date(2025, 2, 7)
     with pytest.raises(InputError, match="no dates"):
@@ -251,3 +255,39 @@ def test_risks_from_a_model_near_chance_say_so(few, trained):
     for model, warned in ((replace(trained.model, classifiers=weak), True), (trained, False)):
         notes = longcast.risk_predict(few, model=model, as_of="2023-01-01").notes
         assert ("ROC-AUC was" in " ".join(notes)) == warned
+
+
+@pytest.mark.parametrize(
+    ("told_by", "verdict"), [("symptoms", "adds nothing clear to"), ("heart_rate", "adds to")]
+)
+def test_the_headline_says_whether_heart_rate_adds_anything(small, told_by, verdict):
+    ill = small["participants"].set_index("person_id")["long_covid"]
+    rates, surveys = small["heart_rate"], small["symptoms"].assign(symptom="none")
+    if told_by == "symptoms":
+        surveys["symptom"] = np.where(ill[surveys["person_id"]], "brain_fog", "none")
+    else:
+        day = (rates["time"] - rates.groupby("person_id", observed=True)["time"].transform("min")).dt.days
+        rates = rates.assign(bpm=rates["bpm"] + 2 * day * ill[rates["person_id"]].to_numpy(bool))
+    result = longcast.risk_evaluate({**small, "heart_rate": rates, "symptoms": surveys}, trials=20)
+    assert result.headline.startswith(f"Heart rate {verdict} symptoms")
+
+
+def test_age_and_sex_stand_beside_the_forests(small):
+    people = small["participants"]
+    told = people.assign(age_group=np.where(people["long_covid"], "65+", "20-29"))
+    result = longcast.risk_train({**small, "participants": told})
+    assert result.metrics.set_index("model")["roc_auc"]["age_and_sex"] == 1
+    assert result.headline.endswith("age and sex alone give 1.00.")
+    unknown = longcast.risk_train({**small, "participants": people.drop(columns=["age_group", "sex"])})
+    assert "age_and_sex" not in set(unknown.metrics["model"]) and "age and sex" in " ".join(unknown.notes)
+
+
+def test_a_prediction_goes_to_a_forecast(few, trained):
+    counts = pd.DataFrame(
+        {"date": pd.date_range("2021", periods=24, freq="MS"), "long_covid": 50, "covid_cases": 900}
+    )
+    scored = longcast.risk_predict(few, model=trained)
+    chained, given = (
+        longcast.forecast(counts, risk=risk).tables["forecast"] for risk in (scored, scored.risk)
+    )
+    pd.testing.assert_frame_equal(chained, given)

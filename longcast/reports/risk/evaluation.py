@@ -3,18 +3,20 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
 from dataclasses import fields
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
+from longcast._core.notices import Notices
+from longcast._individual.learning.baseline import BASELINE
 from longcast._individual.learning.metrics import Confusion
 from longcast._individual.risk.evaluation import ForestComparison
 from longcast._individual.risk.explain import CaseStudy
 from longcast._individual.risk.model import describe_people
 from longcast._individual.risk.scoring import feature_words
+from longcast._individual.risk.trials import margin_of_error
 from longcast.reports import classifier
 from longcast.reports.charts import GREY, INK, Chart
 from longcast.reports.formatting import UNKNOWN, counted, fixed, percent, whole
@@ -47,7 +49,7 @@ def area_table(metrics: pd.DataFrame) -> Table:
     ]
     margin = metrics[[f"{area}_mean_margin" for area in AREAS]].max(axis=None)
     return Table(
-        ["Forest", *AREAS.values(), *(f"{name}, training" for name in AREAS.values())],
+        ["Model", *AREAS.values(), *(f"{name}, training" for name in AREAS.values())],
         rows,
         "Means over the trials, with the range of 95% of them. The paper's intervals are those of the mean, "
         f"here at most ±{fixed(margin, 3)}; they shrink with more trials and say nothing about other people. "
@@ -61,13 +63,14 @@ def _difference_table(differences: pd.DataFrame) -> Table:
             f"{FORESTS[row.model]} − {FORESTS[row.minus].lower()}",
             AREAS[row.metric],
             _with_range(row.difference, row.lower, row.upper),
-            f"±{fixed(row.mean_margin, 3)}",
+            f"±{fixed(row.margin_95)}",
             percent(row.share_ahead, 0),
         ]
         for row in differences.itertuples()
     ]
-    headers = ["Forests", "Area", "Difference", "Margin of the mean", "Trials ahead"]
-    return Table(headers, rows, "Paired differences: both forests on the same split.", labels=2)
+    headers = ["Models", "Area", "Difference", "95% margin", "Trials ahead"]
+    caption = "Both models on the same split. A difference within its margin could be luck in who took part."
+    return Table(headers, rows, caption, labels=2)
 
 
 def _discrimination(found: ForestComparison) -> Section:
@@ -211,8 +214,37 @@ def _cohort_table(cohort: pd.DataFrame) -> Table:
     )
 
 
-def evaluation_report(found: ForestComparison, shuffled: bool, notes: Sequence[str]) -> Report:
-    best, count = found.metrics.iloc[0], found.trials["trial"].nunique()
+def _headline(found: ForestComparison) -> str:
+    """Say whether heart rate adds to symptoms or, without those, whether it beats age and sex or chance."""
+    areas = found.trials.pivot(index="trial", columns="model", values="roc_auc").assign(chance=0.5)
+    if "combined" in areas:
+        gain, verdicts = (
+            areas["combined"] - areas["symptoms"],
+            ("adds to", "adds nothing clear to", "takes away from"),
+        )
+        other = "symptoms"
+        figures = f"{fixed(areas['combined'].mean())} with it and {fixed(areas['symptoms'].mean())} without"
+    else:
+        yardstick = BASELINE if BASELINE in areas else "chance"
+        gain, verdicts = (
+            areas["heart_rate"] - areas[yardstick],
+            ("beats", "does not clearly beat", "does worse than"),
+        )
+        other = yardstick.replace("_", " ")
+        figures = f"{fixed(areas['heart_rate'].mean())} against {fixed(areas[yardstick].mean())}"
+    lower, upper = gain.mean() - margin_of_error(gain), gain.mean() + margin_of_error(gain)
+    verdict = verdicts[0 if lower > 0 else 2 if upper < 0 else 1]
+    return (
+        f"Heart rate {verdict} {other}: the ROC-AUC is {figures}, a difference of {fixed(gain.mean())} "
+        f"(95% interval {fixed(lower)} to {fixed(upper)})."
+    )
+
+
+def evaluation_report(found: ForestComparison, shuffled: bool, notices: Notices) -> Report:
+    count, baseline = (
+        found.trials["trial"].nunique(),
+        found.metrics.set_index("model")["roc_auc"].get(BASELINE),
+    )
     sections = [_discrimination(found), _decisions(found), _features(found)]
     if found.symptoms_by_phase["phase"].nunique() > 1:
         sections.append(Section("Symptoms by phase", [_heat_map(found.symptoms_by_phase)]))
@@ -220,9 +252,9 @@ def evaluation_report(found: ForestComparison, shuffled: bool, notes: Sequence[s
         sections.append(Section("The cohort", [_cohort_table(found.cohort)]))
     return Report(
         "Long COVID risk: evaluation",
-        f"The {FORESTS[best['model']].lower()} forest has a ROC-AUC of {fixed(best['roc_auc'])} on unseen people "
-        f"({fixed(best['roc_auc_lower'])} to {fixed(best['roc_auc_upper'])} in 95% of trials).",
-        [*sections, people_section(found.dataset, notes)],
-        f"Trained and tested on {describe_people(found.dataset)}. Each of {count:,} trials tests 30% of them.",
-        ([SHUFFLED] if shuffled else []) + classifier.banners(found.dataset.simulated),
+        _headline(found),
+        [*sections, people_section(found.dataset, notices.notes)],
+        ("" if baseline is None else f"Age and sex alone give {fixed(baseline)}. ")
+        + f"Trained and tested on {describe_people(found.dataset)}. Each of {count:,} trials tests 30% of them.",
+        ([SHUFFLED] if shuffled else []) + notices.banners + classifier.banners(found.dataset.simulated),
     )

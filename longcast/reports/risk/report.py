@@ -8,6 +8,8 @@ from typing import TYPE_CHECKING
 import pandas as pd
 
 from longcast._core.calendar import day_label
+from longcast._core.notices import Notices
+from longcast._individual.learning.baseline import BASELINE, BASELINE_TITLE
 from longcast._individual.risk.dataset import Dataset
 from longcast._individual.risk.model import RiskModel
 from longcast._individual.risk.scoring import feature_words
@@ -26,6 +28,7 @@ FORESTS = {
     "heart_rate": "Heart rate",
     "acute": "Heart rate, acute symptoms",
     "post_acute_only": "Heart rate, post-acute symptoms",
+    BASELINE: BASELINE_TITLE,
 }
 STAGES = {**FORESTS, "post_acute": FORESTS["combined"]}
 
@@ -79,29 +82,32 @@ def forest_table(metrics: pd.DataFrame) -> Table:
         for row in metrics.itertuples()
     ]
     return Table(
-        ["Forest", "People", "ROC-AUC", "PR-AUC", "Threshold", "Mean risk, cases", "Mean risk, others"],
+        ["Model", "People", "ROC-AUC", "PR-AUC", "Threshold", "Mean risk, cases", "Mean risk, others"],
         rows,
-        "Each person is scored by the trees that never saw them. The threshold gives the best F1.",
+        "Each person is scored by the trees that never saw them, and age and sex by cross-validation. "
+        "The threshold gives the best F1.",
     )
 
 
 def training_report(
-    dataset: Dataset, plan: FeaturePlan, model: RiskModel, metrics: pd.DataFrame, notes: Sequence[str]
+    dataset: Dataset, plan: FeaturePlan, model: RiskModel, metrics: pd.DataFrame, notices: Notices
 ) -> Report:
     fullest = "combined" if "combined" in model.classifiers else "heart_rate"
     classifier = model.classifiers[fullest]
     importances = pd.Series(classifier.forest.importances(len(classifier.features)), classifier.features)
+    baseline = metrics.set_index("model")["roc_auc"].get(BASELINE)
+    yardstick = "chance gives 0.50" if baseline is None else f"age and sex alone give {fixed(baseline)}"
     return Report(
         "Long COVID risk model",
         f"The {FORESTS[fullest].lower()} forest has an out-of-bag ROC-AUC of "
-        f"{fixed(classifier.calibration.roc_auc)}, where chance gives 0.50.",
+        f"{fixed(classifier.calibration.roc_auc)}, where {yardstick}.",
         [
             Section("Forests", [forest_table(metrics), plan_words(plan)]),
             Section("Features", [importance_chart(importances.sort_values(ascending=False), fullest)]),
-            people_section(dataset, notes),
+            people_section(dataset, notices.notes),
         ],
         f"Trained on {model.trained_on}. Its data were complete on {day_label(model.data_through)}.",
-        banners(model.simulated),
+        [*notices.banners, *banners(model.simulated)],
     )
 
 

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 import pandas as pd
 from scipy.stats import hypergeom
 
+from longcast._individual.learning.baseline import BASELINE, BASELINE_TITLE
 from longcast._individual.triage.evaluation import SYMPTOM_CAPACITY, FoldScores
 from longcast._individual.triage.experiment import TriageExperiment
 from longcast._individual.triage.learners import LEARNERS
@@ -42,7 +43,8 @@ def metrics_table(metrics: pd.DataFrame) -> Table:
 
     rows = []
     for (model, signals), splits in metrics.groupby(["model", "signals"], sort=False):
-        title = LEARNERS[model].title + ("" if signals == "both" else f", {SIGNAL_TITLES[signals].lower()}")
+        title = BASELINE_TITLE if model == BASELINE else LEARNERS[model].title
+        title += "" if signals in ("both", "none") else f", {SIGNAL_TITLES[signals].lower()}"
         figures = [cell for _, row in splits.iterrows() for cell in cells(row)]
         rows.append([title, *figures, UNKNOWN, UNKNOWN][:5])
     chance = metrics["random_pr_auc"].iloc[0]

@@ -57,7 +57,7 @@ def boosted():
 
 def test_training_writes_private_tables_and_a_report_without_records(trained, folder):
     metrics = pd.read_csv(folder / "metrics.csv")
-    assert metrics["model"].tolist() == ["network", "xgboost", "last-score"]
+    assert metrics["model"].tolist() == ["network", "xgboost", "last-score", "age_and_sex"]
     assert {"mse", "rmse", "mae", "accuracy", "precision"} < set(metrics)
     assert trained.model.best == metrics["model"][metrics["mse"].idxmin()]
     assert trained.metrics_by_seed["seed"].unique().tolist() == [42, 100, 2024, 555, 777]
@@ -75,7 +75,7 @@ def test_row_order_changes_nothing(trained, cohort, backbone):
     shuffled = {name: table.sample(frac=1, random_state=0) for name, table in cohort.items()}
     again = severity_evaluate(shuffled, backbone=backbone).metrics_by_seed
     # Coverage rests on the other seeds' errors.
-    pd.testing.assert_frame_equal(again.iloc[:, :-1], trained.metrics_by_seed.iloc[:6, :-1])
+    pd.testing.assert_frame_equal(again.iloc[:, :-1], trained.metrics_by_seed.iloc[:8, :-1])
 
 
 @pytest.mark.parametrize("use", ["network", "xgboost", "last-score"])
@@ -228,3 +228,12 @@ def test_scores_that_never_vary_are_refused_and_ones_that_never_move_are_repeate
     model = severity_train(steady, backbone="none").model
     scored = severity_predict(steady, model=model, as_of="1 Feb 2022")
     assert scored.model == "last-score" and set(scored.severity["visit_date"]) == {pd.Timestamp("2022-01-01")}
+
+
+def test_age_and_sex_are_shown_and_never_predict(cohort):
+    ages = cohort["participants"].set_index("person_id")["age"]
+    visits = cohort["visits"].assign(pasc_score=(ages[cohort["visits"]["person_id"]].to_numpy() - 30) / 3)
+    study = {"participants": cohort["participants"], "visits": visits}
+    trained = severity_train(study, backbone="none")
+    assert trained.metrics.set_index("model")["rmse"]["age_and_sex"] < 0.2
+    assert severity_predict(study, model=trained).model == "last-score"

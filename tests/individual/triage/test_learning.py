@@ -200,3 +200,11 @@ def test_the_smallest_study_runs_and_a_smaller_one_is_refused(study, trained):
 def test_bad_options(study, options, message):
     with pytest.raises(InputError, match=message):
         triage_train(study, **options)
+
+
+def test_age_and_sex_meet_the_same_folds(study, few_folds):
+    results = study["tests"].set_index("person_id")["result"][study["participants"]["person_id"]].to_numpy()
+    people = study["participants"].assign(age=50, sex=np.where(results, "F", "male"))
+    metrics = triage_train({**study, "participants": people}).metrics.set_index("model")
+    assert list(metrics.loc["age_and_sex", "roc_auc"]) == [1, 1]
+    assert list(metrics.loc["age_and_sex", "tests"]) == list(metrics.loc["logistic", "tests"])
