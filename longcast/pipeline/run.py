@@ -31,7 +31,7 @@ def _nearly_whole(by_location: pd.DataFrame) -> pd.DataFrame:
     )
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, eq=False)
 class ForecastRun:
     """Every model's forecast from one origin, and what it was made from."""
 
