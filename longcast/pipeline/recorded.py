@@ -108,22 +108,20 @@ class Recorded:
         value, lower, upper = _bounded(np.where(is_whole, np.nansum(parts, axis=2), np.nan))
         return Bounded(value, lower, np.where(known.all(axis=1) | ~is_whole, upper, np.inf))
 
-    def _over(self, periods: pd.PeriodIndex) -> tuple[np.ndarray, np.ndarray]:
-        """Return the parts summed over these periods, by location, and whether each had opened by the first."""
+    def _over(self, periods: pd.PeriodIndex, members: Sequence[str] | None) -> np.ndarray:
+        """Return the parts summed over these periods, by location. They are unknown before any counts begin."""
+        parts = self.parts if members is None else self.parts[:, :, self.columns(members)]
         rows = periods.asi8 - self.periods.asi8[:1].sum()
-        if not len(rows) or rows.min() < 0 or rows.max() >= len(self.periods):
-            return np.full(self.parts.shape[::2], np.nan if len(rows) else 0), np.ones(
-                len(self.locations), bool
-            )
-        return self.parts[:, rows].sum(axis=1), self.has_opened[rows.min()]
+        if len(rows) and not (
+            0 <= rows.min() <= rows.max() < len(self.periods) and self.has_opened[rows.min()].any()
+        ):
+            return np.full(parts.shape[::2], np.nan)
+        return np.asarray(parts[:, rows].sum(axis=1))
 
-    def totals(self, periods: pd.PeriodIndex) -> Bounded:
-        """Sum over periods, by location. Unknown if any of them is, or if no location had counts by the first."""
-        parts, had_opened = self._over(periods)
-        return _bounded(parts if had_opened.any() else parts * np.nan)
+    def totals(self, periods: pd.PeriodIndex, members: Sequence[str] | None = None) -> Bounded:
+        """Sum over periods, for each of these locations or of all."""
+        return _bounded(self._over(periods, members))
 
     def total(self, members: Sequence[str], periods: pd.PeriodIndex) -> Bounded:
         """Sum over both locations and periods."""
-        parts, had_opened = self._over(periods)
-        summed = parts[:, self.columns(members)].sum(axis=1)
-        return _bounded(summed if had_opened.any() else summed * np.nan)
+        return _bounded(self._over(periods, members).sum(axis=1))

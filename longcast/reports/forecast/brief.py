@@ -59,7 +59,7 @@ def _comparisons(place: AreaView) -> Iterator[Fact]:
     for words, periods in place.view.earlier.items():
         if (found := place.compared(periods)) is None:
             continue
-        meaning = f"in {words}{', once late reports are in' * found.is_late}"
+        meaning = f"in {words}{', once all reports are in' * found.is_estimate}"
         if new := found.new:
             meaning += f", before {new[0] if len(new) == 1 else counted(len(new), 'location')} began"
         meaning += f"; the chance of more is {chance(found.chance_of_more)}"
@@ -176,7 +176,7 @@ def services(view: RunView, capacity: Capacity) -> Section:
             f"{whole(row.waiting_end)} waiting at the end of {end}{wait}."
         )
     else:
-        title = f"None of the {len(table):,} services is likely to run short of slots"
+        title = "No service is likely to run short of slots"
         text = f"The chance that at least one service runs short in some {run.period} is {risk}."
         if falls:
             share = "All" if len(short) == len(table) else f"{len(short):,} of"
@@ -228,7 +228,10 @@ def trust(view: RunView, record: TrackRecord | None) -> Section:
     run = view.run
     title, text = track_record.in_brief(record, run)
     if suppressed := int(view.suppressed.sum()):
-        text += f" It rests partly on suppressed counts: {suppressed:,} of the latest are known only within a range."
+        text += (
+            f" The forecast rests partly on suppressed counts: {suppressed:,} of the latest are known only "
+            "within a range."
+        )
     if run.from_records:
         text += (
             " Recorded counts of 1 to 10 people are masked, and totals that hold them are given as ranges."

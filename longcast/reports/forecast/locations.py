@@ -80,8 +80,8 @@ class Places:
             for (name, place), before in zip(named, compared, strict=True)
         ]
         caption = f"{capitalised(view.run.noun)} expected {view.span}."
-        if any(before and before.is_late for before in compared):
-            caption += " “About” marks a figure with late reports added."
+        if any(before and before.is_estimate for before in compared):
+            caption += " “About” marks a figure with late or missing reports added."
         if any(before and before.is_range for before in compared):
             caption += " A recorded figure is a range where small counts in it are suppressed or masked."
         headers = [header, capitalised(words.removeprefix("the ")), "Expected", "90% range", "Change"]
@@ -151,7 +151,7 @@ class Places:
         view = self.view
         for words, periods in view.earlier.items():
             if (before := place.compared(periods)) and len(before.new) < len(place.area.members):
-                late = " with late reports" * before.is_late
+                late = " once all reports are in" * before.is_estimate
                 size, side = before.change[1:], {"+": "above", "−": "below"}.get(before.change[:1])
                 relation = f"is {size} {side}" if side else "compares with"
                 yield f" That {relation} {words} ({before.shown}{late})."

@@ -48,7 +48,8 @@ def in_brief(record: TrackRecord | None, run: ForecastRun) -> tuple[str, str]:
     """Return a heading and a few sentences on how far to trust the forecast."""
     if record is None:
         return "Take extra care: this forecast is untested here", (
-            f"There is too little history of {run.noun} to try the method on, so nobody can yet say how well it does."
+            f"There are too few exact past figures of {run.noun} to try the method on, so nobody can yet say "
+            "how well it does."
         )
     own = record.scores.loc[record.model]
     miss = _miss(record, record.model, "", run)

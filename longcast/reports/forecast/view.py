@@ -1,8 +1,8 @@
 """A forecast beside its record, for any set of locations: the figures, chart and table that sections share."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import zip_longest
+from itertools import compress, zip_longest
 
 import numpy as np
 import pandas as pd
@@ -11,7 +11,7 @@ from longcast._core import calendar
 from longcast._core.counts import ALL
 from longcast._core.errors import listing
 from longcast._forecasting.forecast import quantiles_of
-from longcast.pipeline.recorded import Bounded, Recorded
+from longcast.pipeline.recorded import MIN_SHARE_KNOWN, Bounded, Recorded
 from longcast.pipeline.run import ForecastRun
 from longcast.planning.areas import LOCATION, Area
 from longcast.reports.charts import GREEN, PURPLE
@@ -54,6 +54,11 @@ class RunView:
         return Recorded.later(self.run)
 
     @cached_property
+    def sizes(self) -> np.ndarray:
+        """By location: its mean forecast, and never quite zero."""
+        return self.run.primary_forecast.paths.mean(axis=(1, 2)).astype(float) + 1e-9
+
+    @cached_property
     def suppressed(self) -> np.ndarray:
         """By location: how many of its latest counts were suppressed."""
         lower, upper = self.run.observed_bounds
@@ -92,8 +97,12 @@ class RunView:
     def earlier(self) -> dict[str, pd.PeriodIndex]:
         """The times that the headline is compared with, by their names: the latest, and a year before."""
         periods, unit = self.headline_periods, self.run.period
-        latest = pd.period_range(end=self.run.panel.origin, periods=len(periods))
-        found = {f"the last {counted(len(periods), unit) if len(periods) > 1 else unit}": latest}
+        latest = pd.period_range(
+            end=self.run.panel.origin - self.run.options.incomplete, periods=len(periods)
+        )
+        length = counted(len(periods), unit) if len(periods) > 1 else unit
+        is_last = latest[-1] == self.run.panel.origin
+        found = {f"the last {length}" if is_last else f"the {length} to {short_labels(latest)[-1]}": latest}
         if (year_before := periods - calendar.PERIODS_PER_YEAR[unit])[-1] < latest[-1]:
             found[f"the same {unit}{'s' * (len(periods) > 1)} a year earlier"] = year_before
         return found
@@ -128,7 +137,7 @@ class Comparison:
     shown: str  # the earlier figure
     change: str  # empty where a percentage would mislead
     chance_of_more: float
-    is_late: bool  # reports still to come have been added
+    is_estimate: bool  # late or missing reports have been added
     is_range: bool
     new: list[str]  # the locations whose counts start after the earlier time did
 
@@ -157,29 +166,35 @@ class AreaView:
         return late[:, np.logical_or.accumulate(late.any(axis=0))]
 
     def compared(self, periods: pd.PeriodIndex) -> Comparison | None:
-        """Compare the headline's figure with the total of earlier periods, unless any is unknown or in doubt."""
+        """Compare the headline's figure with the total of earlier periods, unless much of that is unknown."""
         view, members = self.view, self.area.members
-        if np.isnan(view.complete.total(members, periods).value):
+        columns = np.array(view.complete.columns(members))
+        is_known, sizes = np.isfinite(view.complete.totals(periods, members).value), view.sizes[columns]
+        if (share_known := sizes[is_known].sum() / sizes.sum()) < MIN_SHARE_KNOWN:
             return None
-        record = view.reported.total(members, periods)
-        value, lower, upper = map(float, record)
+        known = (
+            self
+            if is_known.all()
+            else AreaView(view, replace(self.area, members=tuple(compress(members, is_known))))
+        )
+        record = view.reported.total(known.area.members, periods)
         draws, new = view.draws(self.paths), self.opened_after(periods[0])
         ages = view.run.panel.origin.ordinal - periods.asi8
-        late = self.late[:, -1 - ages[ages < self.late.shape[1]]].sum(axis=1)
-        earlier = np.linspace(lower, upper, len(draws)) + late
-        vague = is_vague(record)
-        shown, before = view.shown(value, lower, upper), fixed(value, view.decimals)
-        if is_late := bool(late.any()) and not vague:
+        late = known.late[:, -1 - ages[ages < known.late.shape[1]]].sum(axis=1)
+        earlier = (np.linspace(record.lower, record.upper, len(draws)) + late) / share_known
+        is_estimate, vague = bool(late.any()) or known is not self, is_vague(record)
+        shown, before = view.shown(*map(float, record)), fixed(float(record.value), view.decimals)
+        if is_estimate:
             low, median, high = np.quantile(earlier, [0.05, 0.5, 0.95])
-            shown = before = rounded(median, high - low, view.decimals)
+            before = rounded(median, high - low, view.decimals)
+            shown = f"about {view.shown(median, low, high) if vague else before}"
+        has_change = not vague and len(new) < len(members) and as_number(before)
         return Comparison(
-            shown=f"about {shown}" if is_late else shown,
-            change=""
-            if vague or len(new) == len(members) or not as_number(before)
-            else change(as_number(self.cells[0]), as_number(before)),
+            shown=shown,
+            change=change(as_number(self.cells[0]), as_number(before)) if has_change else "",
             chance_of_more=float(np.searchsorted(np.sort(earlier), draws).mean() / len(draws)),
-            is_late=is_late,
-            is_range=lower < upper and not is_late,
+            is_estimate=is_estimate,
+            is_range=bool(vague if is_estimate else record.lower < record.upper),
             new=new,
         )
 
@@ -216,7 +231,7 @@ class AreaView:
             layers = recorded_layers("Recorded", periods, reported, view.decimals)
             # A last value that the fit set aside must not look like the forecast's starting point.
             if np.isfinite(view.complete.by_period(members).value[-1]):
-                start[:] = reported.value[-1]
+                start[:] = reported.value[-1] + np.median(self.late[:, -1:].sum(axis=1))
                 if self.late.size and not is_vague(reported)[-self.late.shape[1] :].any():
                     nowcast, start = self._nowcast(periods, reported.value)
                     layers += nowcast

@@ -148,3 +148,15 @@ def test_a_level_is_summed_over_places_and_not_over_time(clinics, forecast):
     result = forecast(clinics({"A": 300, "B": 200}), level="long_covid", label="beds in use")
     assert number(result.headline.partition("about")[2]) == pytest.approx(500, rel=0.05)
     assert ">Total<" not in result.report.html()
+
+
+def test_a_small_gap_or_an_incomplete_month_leaves_the_comparison(clinics, forecast):
+    counts = clinics({"A": 1000, "B": 30})
+    truth = counts.query("date >= '2022-07'")["long_covid"].sum()
+    with_gap = facts(forecast(counts.drop(index=57)))[0].meaning
+    assert with_gap.startswith("against about")
+    assert number(with_gap) == pytest.approx(truth, rel=0.005)
+    earlier = counts.query("'2022-06' <= date < '2022-12'")["long_covid"].sum()
+    assert (
+        f"against {earlier:,} in the 6 months to Nov 2022" in facts(forecast(counts, incomplete=1))[0].meaning
+    )
