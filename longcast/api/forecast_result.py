@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -20,7 +21,7 @@ from longcast._forecasting.forecast import Forecast
 from longcast.api.explanation import ModelExplanation
 from longcast.api.result import Result
 from longcast.hubverse.submit.files import Submission
-from longcast.output.folder import write_json
+from longcast.output.folder import write_csv, write_json
 from longcast.output.paths import write_paths
 from longcast.output.run_record import run_record
 from longcast.pipeline.run import ForecastRun, PastCheck
@@ -223,10 +224,22 @@ class ForecastResult(Result):
 
     def write_files(self, folder: Path) -> None:
         """Fill an empty folder, and then submit to the hub, if there is one."""
+        # Arrow writes the long tables without the interpreter, which is then free for the report.
+        with ThreadPoolExecutor(1) as pool:
+            written = pool.map(lambda one: write_csv(one[1], folder / f"{one[0]}.csv"), self.tables.items())
+            self._write_documents(folder)
+            list(written)
+        if self.run.options.paths:
+            write_paths(self.run.forecasts.values(), folder / "paths.parquet")
+        write_json(self.record, folder / "run.json")
+        if self.hub_submission:
+            self.hub_submission.write()
+
+    def _write_documents(self, folder: Path) -> None:
         from longcast.reports.workbook import write_workbook
 
-        super().write_files(folder)
         options, report = self.run.options, self.report
+        report.write(folder / "report.html")
         (folder / "summary.txt").write_text(brief_as_text(report), encoding="utf-8")
         for name, page in place_reports(self._view, self.plan, report):
             page.write(folder / name)
@@ -240,11 +253,6 @@ class ForecastResult(Result):
             from longcast.reports.slides import write_slides
 
             write_slides(report, folder / "forecast.pptx", mark)
-        if options.paths:
-            write_paths(self.run.forecasts.values(), folder / "paths.parquet")
-        write_json(self.record, folder / "run.json")
-        if self.hub_submission:
-            self.hub_submission.write()
 
     @cached_property
     def record(self) -> dict[str, Any]:

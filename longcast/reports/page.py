@@ -6,13 +6,15 @@ from functools import cache
 from importlib.metadata import version
 from itertools import zip_longest
 from pathlib import Path
-
-import jinja2
+from typing import TYPE_CHECKING
 
 from longcast.reports.charts import Chart
 from longcast.reports.formatting import capitalised, counted
 from longcast.reports.plots import Plot
 from longcast.reports.svg import svg
+
+if TYPE_CHECKING:
+    from jinja2 import Template
 
 # Pixels in the widest of the usual fonts: of a character, of a cell's padding, and of each screen's table.
 CHARACTER_WIDTH, CELL_PADDING = 8.2, 7
@@ -153,7 +155,9 @@ class Report:
 
 
 @cache
-def _template() -> jinja2.Template:
+def _template() -> "Template":
+    import jinja2
+
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("longcast.reports"),
         autoescape=True,
