@@ -49,6 +49,7 @@ class Era:
     last_day: np.datetime64
     waves: Sequence[float]  # each month's relative number of infections
     site_names: Sequence[str] = ()  # otherwise the sites are numbered
+    study_days: int = 1096  # wearers are enrolled from the last of its days, while those have enough people
 
     @property
     def records_begin(self) -> np.datetime64:

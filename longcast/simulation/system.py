@@ -28,7 +28,9 @@ def present_era(today: date, locations: int, seed: int) -> Era:
             apart = np.arange(MONTHS) - peak - random.normal(0, 0.5)
             waves += height * random.lognormal(0, 0.35) * np.exp(-((apart / 1.4) ** 2))
     first_day, end = np.array([months[0], months[-1] + 1]).astype("datetime64[D]")
-    return Era(first_day, end - 1, waves.tolist(), CLINICS if locations <= len(CLINICS) else ())
+    return Era(
+        first_day, end - 1, waves.tolist(), CLINICS if locations <= len(CLINICS) else (), study_days=730
+    )
 
 
 def simulate_system(

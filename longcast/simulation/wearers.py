@@ -59,10 +59,10 @@ SYMPTOM_CHANCES = {
 def simulate_wearers(population: Population, people: int, *, seed: int) -> dict[str, pd.DataFrame]:
     """Return the participants, heart_rate, steps and symptoms tables, as they stand on the population's last day.
 
-    Each month has about as many wearers as any other, where it has enough infections.
+    Each month of the study has about as many wearers as any other, where it has enough infections.
     """
     random = generator(seed, "wearers")
-    wearers, last_day = _enrol(population.infections, people, random), population.era.last_day
+    wearers, last_day = _enrol(population, people, random), population.era.last_day
     ids = pd.CategoricalDtype(wearers["person_id"])
     groups = [wearers[start : start + PEOPLE_AT_ONCE] for start in range(0, people, PEOPLE_AT_ONCE)]
     heart_rate, steps = zip(*(_readings(group, ids, last_day, random) for group in groups), strict=True)
@@ -95,9 +95,11 @@ def split_by_infection(study: Tables, day: str | pd.Timestamp) -> tuple[Tables, 
     )
 
 
-def _enrol(infections: pd.DataFrame, people: int, random: np.random.Generator) -> pd.DataFrame:
+def _enrol(population: Population, people: int, random: np.random.Generator) -> pd.DataFrame:
+    infections, era = population.infections, population.era
     shuffled = infections.take(random.permutation(len(infections)))
     turn = shuffled.groupby(shuffled["date"].to_numpy().astype("datetime64[M]")).cumcount()
+    turn += len(turn) * (shuffled["date"] <= era.last_day - era.study_days)
     queue = shuffled.take(np.argsort(turn.to_numpy(), kind="stable")).drop_duplicates("person_id")
     if not 1 <= people <= (most := min(len(queue), MAX_WEARERS)):
         raise InputError(f"This simulation can have 1 to {most:,} wearers, not {people:,}.")

@@ -117,7 +117,7 @@ def _by_period(run: ForecastRun, capacity: Capacity, together: Figures) -> list[
     return [
         *plots,
         Plot(f"People waiting at each {run.period}’s end.", listed, height=200),
-        Table(headers, rows, caption),
+        Table(headers, rows, caption, title=f"{capitalised(run.period)} by {run.period}"),
     ]
 
 
@@ -155,7 +155,7 @@ def _by_area(run: ForecastRun, capacity: Capacity) -> list[Block]:
             " For a group, the chance is that any of its services overflows, and the wait is their longest."
         )
     order = "Groups first, and then the most at risk" if has_groups else "Most at risk first"
-    return long_table(headers, rows, caption, order, has_total=capacity.whole is not None)
+    return long_table(headers, rows, caption, order, "By service", has_total=capacity.whole is not None)
 
 
 def _aims(run: ForecastRun, capacity: Capacity) -> list[Block]:
@@ -183,12 +183,14 @@ def _aims(run: ForecastRun, capacity: Capacity) -> list[Block]:
     )
     if len(services) > 1:
         caption += " Each service meets the aim on its own, and one with room gives none up."
-    blocks: list[Block] = [Table(headers, rows, caption)]
+    blocks: list[Block] = [Table(headers, rows, caption, title="What it would take")]
     if len(services) > 1:
         columns = services[["slots", *(f"slots_{aim}" for aim in aims)]].to_numpy()
         rows = [[label, *map(whole, row)] for label, row in zip(area_labels(services), columns, strict=True)]
         headers = ["Service", "Slots now", *(names[aim] for aim in aims)]
-        blocks += long_table(headers, rows, f"The slots needed per {period}.", "Most at risk first")
+        blocks += long_table(
+            headers, rows, "", "Most at risk first", f"The slots that each service needs per {period}"
+        )
     return blocks
 
 

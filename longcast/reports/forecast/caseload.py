@@ -66,7 +66,7 @@ def _by_area(run: ForecastRun, loads: Caseloads) -> list[Block]:
     caption = f"Over the time {calendar.span_label(loads.periods[0], loads.periods[-1])}."
     headers = _headers(run, "Where", "Affected now", "At the end")
     order = "Groups first, and then the most people at the end"
-    return long_table(headers, rows, caption, order, has_total=loads.whole is not None)
+    return long_table(headers, rows, caption, order, "By place", has_total=loads.whole is not None)
 
 
 def _recovery(recovery: Recovery) -> str:

@@ -48,9 +48,16 @@ def last_by_area(table: pd.DataFrame, ranking: str) -> pd.DataFrame:
 
 
 def long_table(
-    headers: Sequence[str], rows: Sequence[Sequence[str]], caption: str, order: str, has_total: bool = False
+    headers: Sequence[str],
+    rows: Sequence[Sequence[str]],
+    caption: str,
+    order: str,
+    title: str = "",
+    has_total: bool = False,
 ) -> list[Block]:
     """Show a table's first rows, fold the next, and leave the rest to the files."""
     caption += " The workbook has the other rows." * (len(rows) > MAX_ROWS)
-    table = Table(headers, rows[:MAX_ROWS], caption.strip(), strong=[0] if has_total else [], order=order)
+    table = Table(
+        headers, rows[:MAX_ROWS], caption.strip(), strong=[0] if has_total else [], order=order, title=title
+    )
     return folded_after(table, OPEN_ROWS)

@@ -75,14 +75,16 @@ def _plot(view: RunView, scenarios: Scenarios) -> list[Block]:
     return [view.whole.plot(*lines)] if lines and view.whole else []
 
 
-def _by_place(added: pd.DataFrame, caption: str, decimals: int = 0) -> list[Block]:
+def _by_place(added: pd.DataFrame, title: str, decimals: int = 0) -> list[Block]:
     """Show place × scenario."""
     ordered = added.iloc[np.argsort(-added.abs().max(axis=1).to_numpy(), kind="stable")]
     rows = [
         [place, *(_signed(value, decimals) for value in row)]
         for place, row in zip(ordered.index, ordered.to_numpy(), strict=True)
     ]
-    return long_table(["Where", *added.columns], rows, caption, "Largest change first") if added.size else []
+    return (
+        long_table(["Where", *added.columns], rows, "", "Largest change first", title) if added.size else []
+    )
 
 
 def _added(view: RunView, scenarios: Scenarios) -> list[Block]:
@@ -92,7 +94,7 @@ def _added(view: RunView, scenarios: Scenarios) -> list[Block]:
         added = totals[totals["location"] != ALL].pivot(index="location", columns="scenario", values="added")
         names = [scenario.name for scenario in scenarios.made[1:] if not scenario.adds_slots]
         blocks += _by_place(
-            added[names], f"The {view.run.noun} that each scenario adds {view.span}.", view.decimals
+            added[names], f"The {view.run.noun} that each scenario adds {view.span}", view.decimals
         )
     if (lists := scenarios.capacity) is not None:
         last = lists[lists["target_end_date"] == lists["target_end_date"].max()]
@@ -100,7 +102,7 @@ def _added(view: RunView, scenarios: Scenarios) -> list[Block]:
             index="label", columns="scenario", values="added_seen"
         )
         names = [scenario.name for scenario in scenarios.made if scenario.adds_slots]
-        blocks += _by_place(seen[names], "How many more people the added slots would see, on average.")
+        blocks += _by_place(seen[names], "How many more people the added slots would see, on average")
     return blocks
 
 
