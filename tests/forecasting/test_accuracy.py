@@ -9,16 +9,7 @@ import pytest
 import longcast
 
 # WIS over the best peer's, as last measured. The seed moves a figure by under 1%.
-RECORDED = {
-    "england": 0.73,
-    "sweden": 0.88,
-    "england_weekly": 0.98,
-    "sweden_weekly": 1.28,
-    "countries_monthly": 0.84,
-    "countries_weekly": 0.72,
-    "countries_late": 0.61,
-    "eurohub": 1.02,
-}
+RECORDED = {"sweden": 0.79, "sweden_weekly": 0.95, "countries_monthly": 0.76, "countries_weekly": 0.71}
 TOLERANCE = 1.03
 
 

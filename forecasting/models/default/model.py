@@ -1,130 +1,64 @@
-"""The default: the convolution, blended with a forecast from the target's own history.
+"""The default: a network that reads each location's past, the other locations and the delay fit."""
 
-Where known infections decide a period, the convolution stands alone. Further ahead, or where the driver
-explains little, the two are averaged quantile by quantile, leaning to the one with the better record.
-Locations lend each other their evidence on delays and dynamics, and small ones borrow the movement of the sum.
-"""
-
-from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from longcast._core.seeds import DEFAULT_SEED, generator
-from longcast._forecasting.history import History
-from longcast._forecasting.model import Model, Sample
-from longcast._forecasting.models.default.borrowing import Lender, summed_history
-from longcast._forecasting.models.default.cases_alone import from_cases_alone
-from longcast._forecasting.models.default.convolution import Draws, Pooled, counted, fit_convolution
-from longcast._forecasting.models.default.gaussian_process import Posterior, fit, normalised
-from longcast._forecasting.models.default.observations import Observations
-from longcast._forecasting.models.default.tuning import TUNING, Tuning
-from longcast._forecasting.models.ensemble import quantile_average
+from longcast._forecasting.models.default.blocks import Block
+from longcast._forecasting.models.default.convolution import Convolution
+from longcast._forecasting.models.default.delay_fit import ELASTICITIES
+from longcast._forecasting.models.default.explanation import DriverFit, driver_fits, driver_weights
+from longcast._forecasting.models.default.hints import hints_of
+from longcast._forecasting.network.distribution import MIDDLE, SCORES, Distribution
+from longcast._forecasting.network.features import features_of
+from longcast._forecasting.network.layers import run_network, shipped_weights
+from longcast._forecasting.network.windows import WINDOW
 
-POOLED_LOCATIONS = 16  # the largest; more add time and little else
-
-
-@dataclass(frozen=True)
-class OwnHistoryFit:
-    """The target alone, on a root scale (Box-Cox) relative to its recent level."""
-
-    tuning: Tuning
-    reference: float
-    posterior: Posterior  # its evidence is for the log scale, so that it compares with the convolution's
-
-    def draw(self, draws: int, pooled: Pooled, random: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
-        """Paths on the log scale, and past one-step errors on the root scale."""
-        bank, power = self.tuning.own, self.tuning.own_power
-        weights = normalised(
-            bank.temper * self.posterior.log_evidence + bank.log_priors + pooled.get("own", 0)
-        )
-        roots = 1 + power * self.posterior.draw(weights, draws, random)
-        # A root scale crosses zero, so its lower tail continues on the log scale.
-        knee = np.maximum(1 + power * self.posterior.mean(weights), 0.3) / 2
-        logs = np.log(np.maximum(roots, knee)) + np.clip(roots / knee - 1, -9, 0)
-        return self.reference + logs / power, self.posterior.past_errors(weights)
+LONG_DELAY_DAYS = 60
 
 
-def _fit_own_history(seen: Observations, horizon: int, tuning: Tuning) -> OwnHistoryFit:
-    reference, power = seen.logs[-6:].mean(), tuning.own_power
-    log_roots = power * (seen.logs - reference)
-    posterior = fit(
-        tuning.own, seen.known, np.expm1(log_roots) / power, seen.noise * np.exp(2 * log_roots), horizon
-    )
-    jacobian = log_roots[1:] @ tuning.own.forgetting ** (seen.known[-1] - seen.known[1:])
-    return OwnHistoryFit(
-        tuning, reference, replace(posterior, log_evidence=posterior.log_evidence + jacobian)
-    )
+def _convolution_weight(block: Block) -> np.ndarray:
+    """Return location × step: how far known infections decide it, through a long delay or a given future."""
+    fit, (_, known_part) = block.fit, block.coming
+    is_given = WINDOW[block.window.period] + fit.steps[:, None, None] <= block.driver_ends
+    reaches = is_given | (fit.delays.mean_days[:, None] > LONG_DELAY_DAYS)
+    in_proportion = (fit.weights * ELASTICITIES**4).sum(axis=(0, 2))
+    return ((in_proportion * reaches * known_part**0.5).sum(axis=1) * fit.explained**0.75).T
+
+
+def _convolution_quantiles(block: Block) -> np.ndarray:
+    """Return location × step × score: the convolution's forecast, taken as normal on the log scale."""
+    fit, (whole, known_part), slopes = block.fit, block.coming, block.fit.slopes.sum(axis=0)
+    exposure = (slopes * np.log(whole / fit.arrived[-1])).sum(axis=1)
+    centre = block.window.target[:, -1] + fit.mean(fit.log_shares) + exposure
+    driver = block.driver_forecast.quantiles[:, : len(fit.steps)]
+    driver_spread = (driver[..., MIDDLE + 2] - driver[..., MIDDLE - 2]).T / 2
+    # The infections still to come are those of the periods so far, on average half as far ahead.
+    driver_spread = driver_spread[np.minimum(fit.steps // 2, len(driver_spread) - 1)]
+    from_driver = (slopes * (1 - known_part)).sum(axis=1) * driver_spread
+    spread = np.sqrt(1.15 * fit.share_variance + fit.disagreement + from_driver**2)
+    return centre.T[..., None] + spread.T[..., None] * SCORES
 
 
 @dataclass(frozen=True, kw_only=True)
-class Default(Model):
-    """`convolution` blended with the target's own history, with evidence pooled across locations."""
+class Default(Convolution):
+    """A network trained on simulated epidemics, with `convolution` for what known infections decide."""
 
     name: str = "default"
-    is_quick = True
 
-    def learn(self, histories: Sequence[History]) -> Model:
-        usable = [history for history in histories if history.observed]
-        largest = sorted(usable, key=lambda history: -np.nansum(history.target))[:POOLED_LOCATIONS]
-        if len(largest) < 2:
-            return self
-        tuning, votes = TUNING[largest[0].period], defaultdict(list)
-        for history in largest:
-            fitted = fit_convolution(history, tuning)
-            own = tuning.own.temper * _fit_own_history(fitted.seen, 0, tuning).posterior.log_evidence
-            for name, evidence in {**fitted.evidence(), "own": own}.items():
-                # The floor keeps one odd location from ruling a hypothesis out for all.
-                votes[name].append(np.log(normalised(evidence) + 0.1 / evidence.size))
-        pooled = {
-            name: tuning.pooling * np.mean(cast, axis=0) * (len(cast) - 1) / (len(cast) + 1)
-            for name, cast in votes.items()
-        }
-        model, summed = _Pooled(name=self.name, pooled=pooled), summed_history(usable)
-        return replace(model, lender=model.lender_from(summed)) if summed else model
+    def fit_block(self, block: Block) -> list[DriverFit]:
+        window = block.without_risk()
+        features = features_of(window, block.fit.steps, hints_of(block.fit, window))
+        forecast = run_network(shipped_weights(window.period), features)
+        if block.driver:
+            quantiles, weight = forecast.quantiles, _convolution_weight(block)[..., None]
+            quantiles += weight * (_convolution_quantiles(block) - quantiles)
+        return [replace(fit, forecast=forecast) for fit in driver_fits(block)]
 
-    def sample(self, history: History, random: np.random.Generator) -> Sample:
-        return _Pooled(name=self.name).sample(history, random)
-
-
-@dataclass(frozen=True, kw_only=True)
-class _Pooled(Model):
-    pooled: Pooled = field(default_factory=dict)
-    lender: Lender | None = None
-
-    def lender_from(self, summed: History) -> Lender:
-        random, fitted = generator(DEFAULT_SEED, "sum"), fit_convolution(summed, TUNING[summed.period])
-        if lender := Lender.with_driver(fitted, self.pooled, random):
-            return lender
-        seen, draws = self._draw(replace(summed, driver=None), random)
-        logs = seen.by_period(seen.logs)
-        return Lender(logs, logs, random.permutation(draws.logs), seen.by_period(draws.errors))
-
-    def sample(self, history: History, random: np.random.Generator) -> Sample:
-        if not history.observed:
-            return from_cases_alone(history, TUNING[history.period], random)
-        return counted(history, *self._draw(history, random), random)
-
-    def _draw(self, history: History, random: np.random.Generator) -> tuple[Observations, Draws]:
-        tuning = TUNING[history.period]
-        fitted = fit_convolution(history, tuning)
-        draws = fitted.draw(history.draws, self.pooled, random)
-        own = _fit_own_history(
-            replace(fitted.seen, logs=fitted.seen.logs - draws.risk_past), history.horizon, tuning
-        )
-        own_logs, own_errors = own.draw(history.draws, self.pooled, random)
-
-        # The convolution's first candidate ignores the driver too, which makes the comparison fair.
-        lead = own.posterior.log_evidence.max() - fitted.posterior.log_evidence[:, 0].max()
-        prior_odds = tuning.own_odds if fitted.exposure else tuning.own_odds_without_driver
-        odds = prior_odds * np.exp(np.clip(tuning.own_evidence * lead, -9, 9))
-        unsettled = np.maximum(1 - draws.settled, 0) ** tuning.unsettled_power
-        weight = odds / (1 + odds) * unsettled
-        logs = quantile_average([draws.logs, own_logs + draws.risk_ahead], [1 - weight, weight], draws.logs)
-        # Errors made without the driver show how far locations share their waves.
-        errors = draws.errors + (1 - draws.settled.mean()) * (own_errors - draws.errors)
-        draws = replace(draws, logs=logs, errors=errors)
-        if self.lender:
-            draws = self.lender.lend(fitted, draws, unsettled, self.pooled, random)
-        return fitted.seen, draws
+    def draw(self, fits: Sequence[DriverFit], best: DriverFit, random: np.random.Generator) -> np.ndarray:
+        """Return draws from the drivers' forecasts, averaged quantile by quantile."""
+        forecasts = [fit.forecast.of(fit.row) for fit in fits if fit.forecast]
+        quantiles = np.tensordot(driver_weights(fits), [own.quantiles for own in forecasts], 1)
+        averaged = Distribution(quantiles.astype(np.float32), forecasts[fits.index(best)].loadings)
+        return averaged.draw(best.block.histories[best.row].draws, random)

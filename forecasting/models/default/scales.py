@@ -11,13 +11,3 @@ def damp_upper_tail(logs: np.ndarray, knee: np.ndarray | float, power: float = 0
 def damped_expm1(log_paths: np.ndarray, reference_level: np.ndarray | float) -> np.ndarray:
     """Counts from log(1 + count), bent above `reference_level` (a count) and never negative."""
     return np.maximum(np.expm1(damp_upper_tail(log_paths, np.log1p(reference_level))), 0)
-
-
-def log_count(counts: np.ndarray) -> np.ndarray:
-    return np.log(counts + 0.5)
-
-
-def poisson_mean(logs: np.ndarray) -> np.ndarray:
-    """The Poisson mean whose counts average `logs` under `log_count`. It is zero for a run of zeros."""
-    level = np.exp(np.clip(logs, np.log(0.5), 25))
-    return np.maximum(level - 0.25 / level, 0)

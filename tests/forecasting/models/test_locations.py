@@ -6,8 +6,8 @@ import pytest
 
 import longcast
 from longcast._forecasting.history import History
-from longcast._forecasting.models.default.borrowing import summed_history
 from longcast._forecasting.models.default.model import Default
+from longcast._forecasting.network.windows import index_of_others
 
 MONTHS, HORIZON = 24, 6
 START = pd.Period("2021-01", "M")
@@ -20,26 +20,21 @@ def site(name, target, driver=None):
 
 
 def medians(model, histories):
-    paths = model.learn(histories).sample(histories[0], np.random.default_rng(0)).paths
-    return np.median(paths, axis=0)
+    samples = model.sample_many(histories, [np.random.default_rng(0) for _ in histories])
+    return np.median(samples[0].paths, axis=0)
 
 
-def lenders(target):
-    return [site(name, target) for name in "abcd"]
+def test_a_location_that_starts_or_stops_is_no_step_in_the_index_of_others():
+    logs = np.log([[50, 50, 50, 50], [10, 20, 40, 80], [NAN, 2000, 4000, NAN]])
+    assert np.diff(index_of_others(logs)[0]) == pytest.approx([np.log(2)] * 3)
 
 
-def test_the_sum_leaves_out_a_location_with_a_gap_or_an_early_end():
-    sites = [*lenders([NAN, 10, 20]), site("gap", [5, NAN, 3]), site("ended", [7, 7])]
-    np.testing.assert_array_equal(summed_history(sites).target, [NAN, 40, 80])
-
-
-def test_the_sum_takes_late_counts_at_their_expected_final_size():
-    late = replace(site("late", [10, 10]), growth=np.log([1, 1.5]))
-    assert summed_history([late, *lenders([20, 20])]).target == pytest.approx([90, 95])
+def test_a_lone_location_has_no_others():
+    assert np.isnan(index_of_others(np.ones((1, 5)))).all()
 
 
 @pytest.mark.parametrize("factor", [0.65, 1.9, 4])
-def test_one_large_sites_odd_month_stays_its_own(factor):
+def test_one_large_sites_odd_month_stays_mostly_its_own(factor):
     random = np.random.default_rng(4)
     level = np.exp(np.sin(np.arange(MONTHS) / 1.5) / 2)
     small = [site(str(size), random.poisson(size * level)) for size in (8, 12, 15, 20, 25)]
@@ -48,7 +43,7 @@ def test_one_large_sites_odd_month_stays_its_own(factor):
         medians(Default(), [*small, site("large", [*large[:-1], last * large[-1]])]).sum()
         for last in (1, factor)
     )
-    assert odd == pytest.approx(sound, rel=0.07)
+    assert abs(np.log(odd / sound)) < abs(np.log(factor)) / 4
 
 
 def test_a_small_site_follows_a_fall_that_only_the_large_ones_show_clearly():

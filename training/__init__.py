@@ -1,0 +1,1 @@
+"""Train the default model's network on simulated epidemics: `python -m training`."""
