@@ -125,12 +125,12 @@ def _sample_all(
 def _past_errors(histories: Sequence[History], samples: Iterable[Sample]) -> np.ndarray:
     """Return location × period of one-step errors on the log scale. Without fits, the last value is the fit."""
     length = max((len(history.target) for history in histories), default=0)
-    observed, fitted, borrowed = np.full((3, len(histories), length), np.nan)
+    observed, fitted = np.full((2, len(histories), length), np.nan)
     for row, (history, sample) in enumerate(zip(histories, samples, strict=True)):
         end = len(history.target)
-        observed[row, :end], borrowed[row, :end] = history.target, sample.borrowed_errors
+        observed[row, :end] = history.target
         fitted[row, :end] = np.append(np.nan, history.target[:-1]) if sample.fitted is None else sample.fitted
-    return np.log1p(observed) - np.log1p(np.maximum(fitted, 0)) + borrowed
+    return np.log1p(observed) - np.log1p(np.maximum(fitted, 0))
 
 
 def run_model(

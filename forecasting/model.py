@@ -27,7 +27,6 @@ class Sample:
     explanation: Explanation | None = None
     assumptions: Sequence[str] = ()  # sentences that readers must see beside the numbers
     lacking: Sequence[str] = ()  # an ensemble's failed members, each with its reason
-    borrowed_errors: np.ndarray | float = 0  # those of other locations that the paths lean on, as logs
 
 
 @dataclass(frozen=True, kw_only=True)
