@@ -12,11 +12,11 @@ from longcast._core.counts.feed import last_known
 from longcast._core.options import PeriodName
 
 TESTED = 3  # periods
-MIN_SOUND = 4  # values that a forecast needs to be tested against
-RECENT = 6  # periods whose lowest and highest values are no surprise
-# A surprise lies beyond both: a ratio to what was expected, and a number of the forecast's spreads.
-FALL, FALL_SPREADS = 0.6, 5
-RISE, RISE_SPREADS = 3, 8
+MIN_SOUND, OF_LAST = 4, 12  # sound values, among so many periods, that a forecast to test against needs
+RECENT = 2  # periods whose level a series may always return to
+# A surprise lies beyond both: a ratio to the recent values, and a number of the forecast's spreads.
+FALL, RISE, SPREADS = 0.6, 3, 5
+MORE_SPREADS = 1.5  # with each tenfold rise in the number of series, since one of many is often odd
 
 
 def centre_and_spread(
@@ -59,11 +59,11 @@ def find_surprises(
     sound = _since_opening(np.atleast_2d(values).astype(float))
     noise = np.broadcast_to(variance, np.shape(values)).reshape(sound.shape)
     left_out, rises = np.zeros((2, *sound.shape), bool)
-    newest = _newest_known(sound, tested)
+    newest, spreads = _newest_known(sound, tested), SPREADS + MORE_SPREADS * np.log10(len(sound))
     for turn in range(tested):
         rows = np.flatnonzero(newest[:, turn] >= 0)
         columns = newest[rows, turn]
-        side, usual = _test(sound, rows, columns, noise[rows, columns], period, is_count)
+        side, usual = _test(sound, rows, columns, noise[rows, columns], period, is_count, spreads)
         if turn + 1 < tested:
             # Taken back: the next value is nearer to the usual level than to this one.
             following, value = sound[rows, newest[rows, turn + 1]], sound[rows, columns]
@@ -85,9 +85,10 @@ def find_surprises_by_location(
     tested: int = TESTED,
 ) -> Surprises:
     """Test each location, and then their sum, which shows what small locations can't show alone."""
+    if np.array_equal(values[1:], values[:-1], equal_nan=True):  # one series, perhaps a wider area's
+        one = find_surprises(values[0], period, is_count, np.broadcast_to(variance, values.shape)[0], tested)
+        return Surprises(*(np.tile(mask, (len(values), 1)) for mask in vars(one).values()))
     own = find_surprises(values, period, is_count, variance, tested)
-    if len(values) == 1:
-        return own
     rest = np.where(own.unsound | own.rises, np.nan, _since_opening(values))
     sizes = np.nansum(rest, axis=1) / np.fmax(np.isfinite(rest).sum(axis=1), 1)
     shares = np.isfinite(rest) * (sizes / (sizes.sum() or 1))[:, None]
@@ -141,27 +142,30 @@ def _test(
     noise: np.ndarray | float,
     period: PeriodName,
     is_count: bool,
+    spreads: float = SPREADS,
 ) -> tuple[np.ndarray, np.ndarray]:
     """Return -1 for each cell that is a surprising fall, 1 for a rise, or 0; and the last sound value before it."""
     year = PERIODS_PER_YEAR[period]
     past, value = _before(sound, rows, columns, 2 * year + 2), sound[rows, columns]
     last = past[np.arange(len(rows)), last_known(past)]
     recent = np.column_stack([past[:, -RECENT:], last])
-    is_fall = (value < FALL * last) & (value < np.fmin.reduce(recent, axis=1))
-    is_rise = (value > RISE * last) & (value > np.fmax.reduce(recent, axis=1))
-    side = np.where(np.isfinite(past).sum(axis=1) >= MIN_SOUND, is_rise.astype(int) - is_fall, 0)
+    is_fall = value < FALL * np.fmin.reduce(recent, axis=1)
+    is_rise = value > RISE * np.fmax.reduce(recent, axis=1)
+    side = np.where(
+        np.isfinite(past[:, -OF_LAST:]).sum(axis=1) >= MIN_SOUND, is_rise.astype(int) - is_fall, 0
+    )
     # Few values move that far, so the forecast is made for those alone.
     if len(odd := np.flatnonzero(side)):
         centre, spread = (part[:, 0] for part in centre_and_spread(past[odd], period, 1, is_count))
-        spread = np.sqrt(spread**2 + np.broadcast_to(noise, side.shape)[odd])
-        offset = 1 if is_count else _resolution(past[odd])
-        value, sign = value[odd], side[odd]
-        moves = [np.log((value + offset) / (expected + offset)) * sign for expected in (centre, last[odd])]
-        move, needed = np.minimum(*moves), np.where(sign < 0, FALL_SPREADS, RISE_SPREADS)
-        is_surprise = move > needed * spread
-        if is_count:
-            # Logs exaggerate the falls of small counts.
-            is_surprise &= _poisson_deviance(value, centre) > needed**2
+        # Counts vary by chance and with their level. `relative` is the part that comes from the level.
+        relative = np.fmax(spread**2 - is_count / (centre + 1), spread**2 / 4)
+        relative = np.sqrt(relative + np.broadcast_to(noise, side.shape)[odd])
+        offset, sign = 3 / 8 if is_count else _resolution(past[odd]), side[odd]
+        points = np.stack([value[odd], centre, last[odd]]) + offset
+        # On this scale, noise has a standard deviation of one at every level.
+        scaled = (2 * np.arcsinh(relative * np.sqrt(points)) if is_count else np.log(points)) / relative
+        is_surprise = (sign * (scaled[0] - scaled[1:]) > spreads).all(axis=0)
+        move = np.abs(np.log(points[0] / points[2]))
         side[odd] *= is_surprise & ~_came_last_year(past[odd], sign, move, year)
     return side, last
 
@@ -171,10 +175,6 @@ def _resolution(values: np.ndarray) -> np.ndarray:
     changes = np.abs(np.diff(values))
     least = np.fmin.reduce(np.where(changes > 0, changes, np.nan), axis=1)
     return np.fmin(least, np.nanmax(values, axis=1) / 2)
-
-
-def _poisson_deviance(count: np.ndarray, mean: np.ndarray) -> np.ndarray:
-    return 2 * (count * np.log(np.fmax(count, 1e-9) / np.fmax(mean, 1e-9)) - count + mean)
 
 
 def _came_last_year(past: np.ndarray, sign: np.ndarray, move: np.ndarray, year: int) -> np.ndarray:
