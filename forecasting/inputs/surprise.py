@@ -10,6 +10,7 @@ import numpy as np
 from longcast._core.calendar import PERIODS_PER_YEAR
 from longcast._core.counts.feed import last_known
 from longcast._core.options import PeriodName
+from longcast._forecasting.network import centre_and_spread
 
 TESTED = 3  # periods
 MIN_SOUND, OF_LAST = 4, 12  # sound values, among so many periods, that a forecast to test against needs
@@ -17,18 +18,6 @@ RECENT = 2  # periods whose level a series may always return to
 # A surprise lies beyond both: a ratio to the recent values, and a number of the forecast's spreads.
 FALL, RISE, SPREADS = 0.6, 3, 5
 MORE_SPREADS = 1.5  # with each tenfold rise in the number of series, since one of many is often odd
-
-
-def centre_and_spread(
-    series: np.ndarray, period: PeriodName, steps: int, is_count: bool = True
-) -> tuple[np.ndarray, np.ndarray]:
-    """Return a random walk's median and the standard deviation of its log."""
-    last = last_known(series)
-    centre = series[np.arange(len(series)), last]
-    changes = np.abs(np.diff(np.log(series[:, -25:] + (0.5 if is_count else 1e-9))))
-    usual = 1.48 * np.ma.median(np.ma.masked_invalid(changes), axis=1).filled(0.3)
-    spread = np.sqrt(np.fmax(usual, 0.08) ** 2 * (series.shape[1] - last) + is_count / (centre + 1))
-    return np.tile(centre[:, None], steps), np.tile(spread[:, None], steps)
 
 
 @dataclass(frozen=True)

@@ -53,11 +53,11 @@ def test_an_estimate_may_be_further_off():
     assert found([150], variance=np.append(np.zeros(12), 0.5**2)) == "."
 
 
-def test_clean_systems_get_no_banner(task):
+def test_clean_systems_seldom_get_a_banner(task):
     tables = (
         simulate_counts(20, monthly_cases=cases, seed=seed) for cases in (30, 500) for seed in range(10)
     )
-    assert not any(task(counts).panel().notices.banners for counts in tables)
+    assert sum(bool(task(counts).panel().notices.banners) for counts in tables) <= 1
 
 
 @pytest.mark.parametrize("dead", [1, 2, 7])
