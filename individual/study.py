@@ -90,9 +90,10 @@ class Study:
         people, name = self._participants, self.table(schemas.PARTICIPANTS).name
         if absent := [column for column in needed if column not in people]:
             raise InputError(f"{name} has no column {listing(map(repr, absent))}. Add or rename it.")
-        people = people.drop_duplicates()
-        repeated = people[people["person_id"].duplicated(keep=False)]
-        if len(repeated):
+        if (repeats := people["person_id"].duplicated(keep=False)).any():
+            people = people.drop_duplicates()
+            repeats = people["person_id"].duplicated(keep=False)
+        if len(repeated := people[repeats]):
             rows = repeated.index[repeated["person_id"] == repeated["person_id"].iloc[0]]
             raise InputError(f"{name}: rows {listing(rows)} are one person and differ. Keep one of them.")
         return people.set_index("person_id").sort_index()

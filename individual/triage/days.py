@@ -1,6 +1,8 @@
 """Each person's resting heart rate and steps by day: as their device reports them, and from raw readings."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from typing import TypeVar
 
 import numpy as np
 import pandas as pd
@@ -9,8 +11,9 @@ import pyarrow.compute as pc
 
 from longcast._core import schemas
 from longcast._core.errors import InputError
+from longcast._core.parallel import parallel_map
 from longcast._core.schemas import PLAUSIBLE
-from longcast._core.tables import ROW, Column, Schema
+from longcast._core.tables import ROW, Column, Schema, TableReader
 from longcast._individual.study import Readings, Study
 from longcast._individual.triage.settings import HISTORY_DAYS
 
@@ -19,13 +22,15 @@ MIN_NIGHT_READINGS = {"fitbit": 2_630, "garmin": 1_389, "apple": 19}
 
 DEVICES = Schema("devices", (schemas.PERSON_ID, Column("device", blanks=True)))
 _DAILY = Schema("daily", schemas.DAILY.columns[:4])
-_RANGES = np.array([PLAUSIBLE["resting_hr"], PLAUSIBLE["steps"]]).T
 _KEYS_PER_PERSON = 1 << 20
 _DAY_ZERO = 1 << 19
+BLOCK_CASES = 2_048
+
+Done = TypeVar("Done")
 
 
 def _keys(person: np.ndarray, day: np.ndarray) -> np.ndarray:
-    return person.astype("i8") * _KEYS_PER_PERSON + day.astype("i8") + _DAY_ZERO
+    return person.astype("i8", copy=False) * _KEYS_PER_PERSON + day.astype("i8") + _DAY_ZERO
 
 
 @dataclass(frozen=True)
@@ -41,14 +46,24 @@ class DailySignals:
     def before(self, people: pd.Index, dates: np.ndarray) -> np.ndarray:
         """Case × signal × day, oldest first, for the 60 days before each date. NaN where there is none."""
         first = _keys(self.people.get_indexer(people), dates.astype("datetime64[D]")) - HISTORY_DAYS
+        history = np.empty((len(first), 2, HISTORY_DAYS))
+        in_case_blocks(lambda cases: self._fill(history[cases], first[cases]), len(first))
+        return history
+
+    def _fill(self, history: np.ndarray, first: np.ndarray) -> None:
         start, stop = np.searchsorted(self.keys, [first, first + HISTORY_DAYS])
         counts = stop - start
         rows = np.arange(counts.sum()) + np.repeat(stop - np.cumsum(counts), counts)
-        history = np.full((len(first), 2, HISTORY_DAYS), np.nan)
         places = self.keys[rows] + np.repeat(np.arange(len(first)) * 2 * HISTORY_DAYS - first, counts)
+        history.fill(np.nan)
         for signal in range(2):
             history.ravel()[signal * HISTORY_DAYS :][places] = self.values[:, signal][rows]
-        return history
+
+
+def in_case_blocks(work: Callable[[slice], Done], cases: int) -> list[Done]:
+    """Do `work` in threads, on blocks of cases that stay in the processor's cache."""
+    blocks = [slice(start, start + BLOCK_CASES) for start in range(0, cases, BLOCK_CASES)]
+    return list(parallel_map(work, blocks, in_threads=True))
 
 
 def reported_days(study: Study, first: np.datetime64, last: np.datetime64) -> DailySignals:
@@ -58,55 +73,52 @@ def reported_days(study: Study, first: np.datetime64, last: np.datetime64) -> Da
     table = study.table(_DAILY)
     if table.position("resting_hr") is None and table.position("steps") is None:
         raise InputError(f"{table.name} has no column 'resting_hr' or 'steps'. Add or rename them.")
-    names, parts, seen = [], [], 0
+    # A bytearray grows in place, where joining arrays would hold every row twice.
+    keys, values, impossible = bytearray(), bytearray(), 0
+    numbers: dict[str, int] = {}
     for batch in table.scan():
         encoded = batch["person_id"].combine_chunks().dictionary_encode()
+        number = np.array(
+            [numbers.setdefault(name, len(numbers)) for name in encoded.dictionary.to_pylist()], "i8"
+        )
         day = batch["date"].cast(pa.int32()).to_numpy()
-        kept = np.flatnonzero((day >= first.astype(int)) & (day <= last.astype(int)))
-        values = np.full((len(kept), 2), np.nan)
+        kept = (day >= first.astype(int)) & (day <= last.astype(int))
+        own = np.full((np.count_nonzero(kept), 2), np.nan)
         for i, name in enumerate(("resting_hr", "steps")):
             if name in batch.column_names:
-                values[:, i] = batch[name].to_numpy()[kept]
-        parts.append(
-            (encoded.indices.to_numpy()[kept] + seen, day[kept], values, batch[ROW].to_numpy()[kept])
-        )
-        names.append(encoded.dictionary)
-        seen += len(encoded.dictionary)
+                signal = batch[name].to_numpy()[kept].astype(float, copy=False)
+                signal[outside := (signal < PLAUSIBLE[name][0]) | (signal > PLAUSIBLE[name][1])] = np.nan
+                own[:, i], impossible = signal, impossible + int(np.count_nonzero(outside))
+        keys += _keys(number[encoded.indices.to_numpy()[kept]], day[kept]).data
+        values += own.data
     study.notices.note(*table.notes)
-    if not seen:
-        return DailySignals.none()
-    everyone = pa.concat_arrays(names).dictionary_encode()
-    number, day, values, rows = map(np.concatenate, zip(*parts, strict=True))
-    del parts
-    impossible = (values < _RANGES[0]) | (values > _RANGES[1])
-    if impossible.any():
-        values[impossible] = np.nan
-        study.notices.note(
-            f"daily: {impossible.sum():,} impossible values, such as a rate of 0, count as blank."
-        )
-    keys = _keys(everyone.indices.to_numpy()[number], day)
-    return DailySignals(
-        pd.Index(everyone.dictionary.to_pandas()), *_one_row_a_day(keys, values, rows, table.name)
+    if impossible:
+        study.notices.note(f"daily: {impossible:,} impossible values, such as a rate of 0, count as blank.")
+    people = pd.Index(list(numbers), dtype=object)
+    return _one_row_a_day(
+        DailySignals(people, np.frombuffer(keys, "i8"), np.frombuffer(values).reshape(-1, 2)), table
     )
 
 
-def _one_row_a_day(
-    keys: np.ndarray, values: np.ndarray, rows: np.ndarray, name: str
-) -> tuple[np.ndarray, np.ndarray]:
-    if (keys[1:] > keys[:-1]).all():
-        return keys, values
-    order = np.argsort(keys)
-    keys, values = keys[order], values[order]
+def _one_row_a_day(days: DailySignals, table: TableReader) -> DailySignals:
+    if (days.keys[1:] > days.keys[:-1]).all():
+        return days
+    order = np.argsort(days.keys)
+    keys, values = days.keys[order], days.values[order]
     starts = np.flatnonzero(np.diff(keys, prepend=-1))
     if len(starts) == len(keys):
-        return keys, values
+        return DailySignals(days.people, keys, values)
     lowest, highest = np.fmin.reduceat(values, starts), np.fmax.reduceat(values, starts)
     if len(differing := np.flatnonzero((lowest < highest).any(axis=1))):
-        first, *_, second = np.sort(rows[order[keys == keys[starts[differing[0]]]]])
-        raise InputError(
-            f"{name}: rows {first} and {second} are one person's day, and differ. Keep one of them."
+        person, day = divmod(int(keys[starts[differing[0]]]), _KEYS_PER_PERSON)
+        theirs = (pc.field("person_id") == days.people[person]) & (
+            pc.field("date").cast(pa.int32()) == day - _DAY_ZERO
         )
-    return keys[starts], lowest
+        first, *_, second = (row for batch in table.scan() for row in batch.filter(theirs)[ROW].to_pylist())
+        raise InputError(
+            f"{table.name}: rows {first} and {second} are one person's day, and differ. Keep one of them."
+        )
+    return DailySignals(days.people, keys[starts], lowest)
 
 
 def nightly(heart: Readings, steps: Readings, min_readings: int) -> tuple[np.ndarray, np.ndarray]:

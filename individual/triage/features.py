@@ -31,7 +31,7 @@ def _quantiles(values: np.ndarray, levels: Sequence[float]) -> np.ndarray:
 def _mean(values: np.ndarray, lost: int = 0) -> np.ndarray:
     known = ~np.isnan(values)
     count = known.sum(axis=-1) - lost
-    return np.sum(values, axis=-1, where=known) / np.where(count > 0, count, np.nan)
+    return np.where(known, values, 0).sum(axis=-1) / np.where(count > 0, count, np.nan)
 
 
 class Deviations:

@@ -10,13 +10,17 @@ from longcast._core import schemas
 from longcast._core.caller import option
 from longcast._core.errors import InputError
 from longcast._individual.study import Study
-from longcast._individual.triage.days import devices_of, has_readings, people_with_readings, reported_days
+from longcast._individual.triage.days import (
+    devices_of,
+    has_readings,
+    in_case_blocks,
+    people_with_readings,
+    reported_days,
+)
 from longcast._individual.triage.features import NAMES, Deviations
 from longcast._individual.triage.histories import SPARSE_NIGHTS, days_of, histories, tally
 from longcast._individual.triage.model import TriageModel
 from longcast._individual.triage.settings import DETECTION_DAYS, HISTORY_DAYS
-
-BLOCK_PEOPLE = 1 << 12  # small enough to stay in the processor's cache
 
 
 @dataclass(frozen=True)
@@ -40,8 +44,8 @@ def rank(study: Study, model: TriageModel, morning: date, tests: int) -> DailyRa
             + ("Train with a lower minimum, or add a daily table. " if sparse else "")
             + f"Check {option('date')}, and that the study's data reach up to it."
         )
-    blocks = np.array_split(scored, len(scored) // BLOCK_PEOPLE + 1)
-    rows = pd.concat([_scored(model, found.values[block]) for block in blocks], ignore_index=True)
+    blocks = in_case_blocks(lambda cases: _scored(model, found.values[scored[cases]]), len(scored))
+    rows = pd.concat(blocks, ignore_index=True)
     rows.insert(0, "person_id", people[scored])
     # Ties go by a lot that is drawn anew each day, so that early identifiers get no more than their share.
     lot = pd.util.hash_array(

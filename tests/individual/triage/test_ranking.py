@@ -144,7 +144,7 @@ def test_a_folder_that_wearables_wrote_can_be_ranked(trained, tmp_path):
 
 
 def test_a_list_from_a_model_near_chance_says_so(trained, tmp_path):
-    metrics = trained.metrics.set_index("split")
+    metrics = trained.metrics.query("model == 'logistic'").set_index("split")
     assert trained.model.roc_auc == metrics.at["cv", "roc_auc"]
     replace(trained.model, roc_auc=0.52).saved().write(tmp_path)
     weak, sound = (
