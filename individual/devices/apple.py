@@ -3,25 +3,29 @@
 import re
 from collections.abc import Iterator
 from dataclasses import replace
+from datetime import datetime, timedelta
+from zoneinfo import ZoneInfo, available_timezones
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from longcast._core.caller import option
 from longcast._core.errors import InputError
 from longcast._core.options import ParseOptions
 from longcast._core.tables import Column, Rejects, Schema, TableReader
 from longcast._individual.devices.apple_xml import read_records
 from longcast._individual.devices.files import File
+from longcast._individual.devices.json_files import laid_out_as, moment
 from longcast._individual.devices.readings import (
+    DAY,
     EVENING_SECONDS,
     HOUR,
     MINUTE,
     Batch,
     Context,
     Kind,
+    ZoneNeededError,
     epoch_seconds,
     on_local_clock,
     records,
@@ -45,8 +49,11 @@ _OFFSET_CHARACTERS = len(" +0200")
 
 
 def read_apple(file: File, context: Context) -> Iterator[Batch]:
-    born = re.search(rb'<Me [^>]*DateOfBirth="([^"]+)"', file.head())
+    head = file.head()
+    born = re.search(rb'<Me [^>]*DateOfBirth="([^"]+)"', head)
     account = born[1].decode(errors="replace") if born else None
+    offsets: set[int] = set()
+    days: set[int] = set()
     for block in read_records(file, ATTRIBUTES):
         if block["type"].null_count:
             raise InputError(f'{file} has a Record without type="…". Export it again from the Health app.')
@@ -63,12 +70,30 @@ def read_apple(file: File, context: Context) -> Iterator[Batch]:
         block["kind"] = pc.index_in(kinds, pa.array(list(KINDS)))
         block = {name: cells.filter(block["kind"].is_valid()) for name, cells in block.items()}
         if len(block["kind"]):
-            yield from (replace(batch, account=account) for batch in _batches(block, file, context))
-    if context.zone is None:
-        context.notices.note(
-            "Apple writes every time at the UTC offset of the day of export, so times from the other side "
-            f"of a clock change are an hour out. Pass {option('timezone')} to put them right."
-        )
+            for batch in _batches(block, file, context):
+                yield replace(batch, account=account)
+                if context.zone is None:
+                    days.update(np.unique(batch.records["time"] // DAY).tolist())
+            if context.zone is None:
+                offsets.update(np.unique(_offsets(block["startDate"], file)).tolist())
+    # Apple writes every time at the offset of the day of export, which is wrong across a change of the clocks.
+    exported = re.search(rb'<ExportDate value="(\d{4}-\d\d-\d\d)', head)
+    if len(offsets) == 1:
+        with laid_out_as("an Apple Health export", file):
+            if _clocks_may_change(
+                *offsets, moment(exported[1].decode()) // DAY if exported else max(days), days
+            ):
+                raise ZoneNeededError(file, "all at one offset from UTC, though clocks may have changed")
+
+
+def _clocks_may_change(offset: int, day: int, other_days: set[int]) -> bool:
+    """Return whether some zone has this offset on `day`, and another on one of `other_days`."""
+
+    def holds(zone: ZoneInfo, day: int) -> bool:
+        return datetime.fromtimestamp(day * DAY + DAY // 2, zone).utcoffset() == timedelta(seconds=offset)
+
+    zones = (zone for zone in map(ZoneInfo, available_timezones()) if holds(zone, day))
+    return any(not holds(zone, other) for zone in zones for other in other_days)
 
 
 def _batches(block: dict[str, pa.Array], file: File, context: Context) -> Iterator[Batch]:

@@ -80,9 +80,9 @@ class Context:
 class ZoneNeededError(InputError):
     """The fault is a missing option and not the file, so it stops the whole export."""
 
-    def __init__(self, file: object) -> None:
+    def __init__(self, file: object, how: str = "in UTC") -> None:
         super().__init__(
-            f"{file} gives its times in UTC, and the study needs the wearer's clock. "
+            f"{file} gives its times {how}, and the study needs the wearer's clock. "
             f"Name their time zone, like {option('timezone', 'America/Chicago')}."
         )
 

@@ -19,6 +19,8 @@ from longcast._individual.triage.settings import HISTORY_DAYS
 
 NIGHT_ENDS = np.timedelta64(7, "h")
 MIN_NIGHT_READINGS = {"fitbit": 2_630, "garmin": 1_389, "apple": 19}
+# The same shares of a night, for exports that give one mean a minute in place of 12 or 4 readings.
+MIN_NIGHT_MINUTES = {"fitbit": 219, "garmin": 347}
 
 DEVICES = Schema("devices", (schemas.PERSON_ID, Column("device", blanks=True)))
 _DAILY = Schema("daily", schemas.DAILY.columns[:4])
@@ -176,9 +178,11 @@ def computed_days(
         if not len(heart):
             continue
         unknown += device not in MIN_NIGHT_READINGS
-        days, found = nightly(
-            heart, steps, min_readings or MIN_NIGHT_READINGS.get(device, MIN_NIGHT_READINGS["apple"])
+        by_minute = (heart.times == heart.times.astype("datetime64[m]")).all()
+        usual = (MIN_NIGHT_MINUTES if by_minute else MIN_NIGHT_READINGS).get(
+            device, MIN_NIGHT_READINGS["apple"]
         )
+        days, found = nightly(heart, steps, min_readings or usual)
         keys.append(_keys(np.array(number), days))
         values.append(found)
         if not len(days):

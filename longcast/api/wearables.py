@@ -27,7 +27,7 @@ from longcast.api.signature import takes
 from longcast.options.common import PathLike
 from longcast.options.study import WearablesOptions
 from longcast.output import study_tables
-from longcast.output.folder import output_folder, write_csv
+from longcast.output.folder import UNFINISHED, output_folder, write_csv
 from longcast.output.study_tables import TABLES, Sink, Writer, table_writers
 from longcast.reports.formatting import counted
 from longcast.reports.page import Bullets, Report, Section
@@ -150,7 +150,10 @@ def wearables(options: WearablesOptions) -> WearableTables:
     if out is None or person:
         kept: dict[str, list[pa.Table]] = {name: [schema.empty_table()] for name, schema in TABLES.items()}
         writers = {name: batches.append for name, batches in kept.items()}
-        result = result_of(**_convert(exports, options, person, writers, None), rows_of=kept.__getitem__)
+        result = result_of(
+            **_convert(exports, options, person, writers, out if out and out.is_dir() else None),
+            rows_of=kept.__getitem__,
+        )
         if out:
             result.write(out)
         return result
@@ -174,7 +177,7 @@ def _convert(
         None if options.timezone is None else named_zone(options.timezone),
         _zones(options.timezones),
     )
-    with tempfile.TemporaryDirectory(prefix="longcast-", dir=scratch_folder) as scratch:
+    with tempfile.TemporaryDirectory(prefix=UNFINISHED, dir=scratch_folder) as scratch:
         read = partial(
             read_export, context=Context(Path(scratch), zone, options.parsing), zones=zones, person=person
         )

@@ -1,3 +1,4 @@
+from contextlib import nullcontext
 from itertools import pairwise
 from xml.etree import ElementTree
 
@@ -31,10 +32,13 @@ def export(*records, prolog=""):
 BEAT = record("HeartRate", "2021-11-30 07:47:59", 61)
 
 
-@pytest.mark.parametrize("name", ["apple_tdda/export6s3sample.xml", "apple_dogsheep/export.xml"])
-def test_real_exports_agree_with_an_xml_parser(samples, name):
+@pytest.mark.parametrize(
+    ("name", "zone"),
+    [("apple_tdda/export6s3sample.xml", "Europe/London"), ("apple_dogsheep/export.xml", None)],
+)
+def test_real_exports_agree_with_an_xml_parser(samples, name, zone):
     tables, found = (
-        wearables(samples / name, person="p"),
+        wearables(samples / name, person="p", timezone=zone),
         list(ElementTree.parse(samples / name).iter("Record")),
     )
     rates = [
@@ -70,7 +74,6 @@ def test_winter_records_of_a_summer_export_move_to_the_named_zone(read):
         ("2021-11-30 06:47:59", 61),
         ("2022-05-01 08:00:00", 70),
     ]
-    assert "--timezone" in read(files).notes
 
 
 def test_a_negative_half_hour_offset(read):
@@ -258,3 +261,14 @@ def test_the_scanner_agrees_with_an_xml_parser_wherever_blocks_end(tmp_path, mon
     for name in ("type", "value"):
         found = [value for one in blocks for value in one[name].to_pylist()]
         assert found == [element.get(name) for element in ElementTree.parse(path).iter("Record")]
+
+
+@pytest.mark.parametrize(
+    ("winter", "summer", "is_refused"),
+    [("+0100", "+0100", True), ("+0000", "+0100", False), ("+0530", "+0530", False)],
+)
+def test_the_zone_is_needed_where_the_clocks_may_have_changed(read, winter, summer, is_refused):
+    times = {"2021-01-05 08:00:00": winter, "2021-07-05 08:00:00": summer}
+    files = export(*(record("HeartRate", time, 60, offset=offset) for time, offset in times.items()))
+    with pytest.raises(InputError, match="--timezone") if is_refused else nullcontext():
+        assert [time for time, _ in read(files).heart_rate] == list(times)

@@ -95,12 +95,13 @@ def test_resting_rate_is_the_mean_of_step_free_readings_before_seven():
     assert len(nightly(twice, steps, 4)[0]) == 0
 
 
-def test_each_device_has_its_minimum_and_daily_values_stand_in():
+@pytest.mark.parametrize(("seconds", "fitbit", "garmin"), [(1, 2630, 1389), (60, 219, 347)])
+def test_each_device_has_its_minimum_and_daily_values_stand_in(seconds, fitbit, garmin):
     nights = {
-        "fitbit": 2630,
-        "Fitbit Charge": 2629,
-        "Garmin": 1389,
-        "garmin 2": 1388,
+        "fitbit": fitbit,
+        "Fitbit Charge": fitbit - 1,
+        "Garmin": garmin,
+        "garmin 2": garmin - 1,
         "Apple Watch": 19,
         "apple": 18,
     }
@@ -109,7 +110,7 @@ def test_each_device_has_its_minimum_and_daily_values_stand_in():
         pd.DataFrame(
             {
                 "person_id": name,
-                "time": np.add.outer(days.values, np.arange(count) * 10**9).ravel(),
+                "time": np.add.outer(days.values, np.arange(count) * seconds * 10**9).ravel(),
                 "bpm": 55,
             }
         )
