@@ -87,7 +87,7 @@ class Baseline(DrivenModel):
             what = (
                 f"It assumes that {100 * share:.3g}% of cases are diagnosed. Its delay is"
                 if is_given
-                else "Its share and delay are"
+                else "The share and the delay are"
             )
             assumptions = [f"{what} fitted to each location's periods up to the origin."]
         if end + 1 - len(recipe.weights) < known[0]:

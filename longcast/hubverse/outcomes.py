@@ -135,6 +135,8 @@ def outcomes_for(
     series = latest_outcomes(rows, [name for name in (END, "location") if name in rows]).reset_index(
         drop=True
     )
+    if "location" in series and set(series["location"]) > {ALL}:
+        series = series[series["location"] != ALL]
     kind = kind or (Kind.RATE if options.rate else Kind.LEVEL if options.level else None)
     options = CountsOptions(
         target=OBSERVED,

@@ -83,11 +83,9 @@ class Board:
         }
         caption = f"Lower relative WIS is better, and {self.reference or 'the average model'} scores 1."
         if len(gaps := scores["detectable_gap"][scores["standing"] == WITHIN_NOISE]):
-            model = gaps.index[0]
-            caption += (
-                f" To be told from {self.leader} on these data, {model} would have needed about "
-                f"{percent(gaps[model], 0)} more error."
-            )
+            gap = gaps.iloc[0]
+            size = f"only a gap of {percent(gap, 0)} or more" if gap < 2 else "not even a threefold gap"
+            caption += f" Between {self.leader} and {gaps.index[0]}, {size} would have shown in these data."
         rows = list(zip(*columns.values(), strict=True))
         return Table(list(columns), rows, caption, labels=2, strong=[0], order="Best first")
 

@@ -21,7 +21,7 @@ def headline(boards: Sequence[Board]) -> str:
     leaders = dict.fromkeys(board.leader for board in ranked)
     if len(leaders) > 1:
         wins = (f"{model} leads {sum(board.leader == model for board in ranked)}" for model in leaders)
-        return f"No model leads all {len(ranked)} rankings: {listing(wins, 4)}. {_clear_leads(ranked)}"
+        return f"No model leads {_all(ranked)}: {listing(wins, 4)}. {_clear_leads(ranked)}"
 
     # A leader is set against the baseline, and a baseline that leads against the next best.
     first = ranked[0]
@@ -29,7 +29,7 @@ def headline(boards: Sequence[Board]) -> str:
     model, rival = (first.made[1], leader) if leader == reference else (leader, reference or first.made[1])
     ranked = [board for board in ranked if {model, rival} <= set(board.made)]
     ratios = [_ratio(board, model, rival) for board in ranked]
-    where = f" in all {len(ranked)} rankings" if len(ranked) > 1 else ""
+    where = f" in {_all(ranked)}" if len(ranked) > 1 else ""
     if not np.isfinite(ratios).all():
         return f"{leader} leads{where}."
     if np.allclose(ratios, 1, atol=0.005):
@@ -38,6 +38,10 @@ def headline(boards: Sequence[Board]) -> str:
     standings = [board.scores["standing"][rival if model == leader else model] for board in ranked]
     side = "less" if model == leader else "more"
     return f"{model} had {gaps} {side} error than {rival}{where}, {_verdict(standings)}."
+
+
+def _all(boards: Sequence[Board]) -> str:
+    return "both rankings" if len(boards) == 2 else f"all {len(boards)} rankings"
 
 
 def _ratio(board: Board, model: str, rival: str) -> float:
