@@ -173,3 +173,42 @@ def test_a_record_hashes_tables_and_asks_again_for_what_it_cannot_hold(tmp_path)
     with pytest.raises(InputError, match="Give --counts again"):
         recorded_options(tmp_path / "run.json", ["model"])
     assert recorded_options(tmp_path / "run.json", ["model", "counts"])["horizon"] == 2
+
+
+def test_a_backtest_from_records_refits_the_delay_at_each_origin(tmp_path):
+    seen = []
+
+    class Spy(Fixed):
+        def sample(self, history, random):
+            seen.append(str(history.delay.data_through))
+            return super().sample(history, random)
+
+    longcast.simulate(people=4000, locations=1, wearers=0, tested=0, followed=0, out=tmp_path)
+    options = {"model": Spy(name="spy", level=9), "first_origin": "2022-05", "last_origin": "2022-06"}
+    cohort = longcast.cohort(tmp_path / "records")
+    longcast.backtest(cohort, refit_delay=cohort, **options)
+    (tmp_path / "run.toml").write_text('records = "records"\nrefit_delay = true\n')
+    longcast.backtest(config=tmp_path / "run.toml", **options)
+    assert seen == ["2022-06-30", "2022-05-31"] * 2
+    with pytest.raises(InputError, match="needs records"):
+        longcast.backtest(cohort, refit_delay=True, **options)
+
+
+def test_the_explanation_names_the_driver_delay_and_share_that_made_the_data():
+    table = counts(["north", "south"])
+    result = longcast.forecast(table, driver=["covid_cases", "wastewater"], model=["default", Arima(lag=2)])
+    north, rows = result.explanation.of("north"), table.query("location == 'north'").set_index("date")
+    assert north.drivers["driver"][0] == result.explanation.drivers["driver"][0] == "wastewater"
+    assert north.delay["weight"].idxmax() == 2
+    assert north.share["share"].median() == pytest.approx(900 / 40, rel=0.2)
+    for fitted in (north.fitted, north.of(model="arima").fitted):
+        assert list(fitted["fitted"] + fitted["residual"]) == pytest.approx(
+            list(rows["long_covid"][fitted["date"]])
+        )
+        assert fitted["fitted"].between(fitted["lower_90"], fitted["upper_90"]).all()
+    arima = result.explanation.of(model="arima")
+    assert list(arima.coefficients.query("term == 'wastewater'")["estimate"]) == pytest.approx(
+        [1, 1], abs=0.05
+    )
+    assert (list(arima.orders["location"]), arima.delay.empty) == (["north", "south"], True)
+    assert all(result.explanation.plot(name).axes for name in ("drivers", "delay", "share", "fitted"))

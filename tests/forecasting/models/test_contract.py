@@ -7,6 +7,7 @@ from importlib.util import find_spec
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.linear_model import Ridge
 
 from longcast._core.counts import read_counts
 from longcast._core.delay import published_delay
@@ -15,18 +16,19 @@ from longcast._core.options import CountsOptions
 from longcast._forecasting.forecast import LEVELS, checked_sample, run_model
 from longcast._forecasting.inputs.task import Task
 from longcast._forecasting.tables import quantile_table, summary_table
-from longcast.models import MODELS
+from longcast.models import MODELS, Ensemble, Regressor
 
 ORIGIN = pd.Period("2022-06", "M")
+BUILT = {"Ridge": Regressor(Ridge()), "ensemble": Ensemble(["flat", "arima"], weights=[1, 2], pool="linear")}
 NEED_CASES = {"lagged-share", "weibull", "weibull-adjusted", "var"}
 NEED_NO_TARGET = {"lagged-share", "weibull", "weibull-adjusted", "convolution", "default"}
 
 
-@pytest.fixture(params=MODELS)
+@pytest.fixture(params=[*MODELS, *BUILT])
 def model(request):
     if request.param == "neural" and not find_spec("torch"):
         pytest.skip("torch is not installed")
-    return MODELS[request.param]()
+    return BUILT.get(request.param) or MODELS[request.param]()
 
 
 def counts(monthly_cases=10_000, period="month"):
@@ -186,5 +188,13 @@ def test_only_models_with_an_assumed_share_forecast_from_cases_alone(model):
 def test_a_short_target_is_forecast_or_declined_with_a_reason(model, periods):
     history = usual_panel().histories[0]
     target = np.where(np.arange(len(history.target))[::-1] < periods, history.target, np.nan)
-    fewest = {"flat": 2, "arima": 5, "neural": 5, "paper-ensemble": 5, "var": 6}.get(model.name, 1)
+    fewest = {
+        "flat": 2,
+        "ensemble": 2,
+        "Ridge": 5,
+        "arima": 5,
+        "neural": 5,
+        "paper-ensemble": 5,
+        "var": 6,
+    }.get(model.name, 1)
     assert declines(model, replace(history, target=target)) == (periods < fewest)
