@@ -2,7 +2,7 @@
 
 import difflib
 import importlib
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from types import ModuleType
 
 
@@ -41,6 +41,15 @@ def suggestion(name: str, known: Iterable[str]) -> str:
     by_lower_case = {other.lower(): other for other in known}
     close = difflib.get_close_matches(name.lower(), by_lower_case, n=1)
     return f" Did you mean '{by_lower_case[close[0]]}'?" if close else ""
+
+
+def known_name(kind: str, name: str, known: Collection[str]) -> str:
+    """Return the name of a model or location, if it is among the `known` ones."""
+    if name not in known:
+        raise InputError(
+            f"No forecast has the {kind} '{name}'.{suggestion(name, known)} There are: {listing(known)}."
+        )
+    return name
 
 
 def counted(count: int, noun: str, plural: str = "") -> str:

@@ -11,7 +11,7 @@ import pandas as pd
 
 from longcast._core import calendar
 from longcast._core.counts import ALL
-from longcast._core.errors import InputError, listing, suggestion
+from longcast._core.errors import InputError, known_name, listing
 from longcast._forecasting.explanation import Explanation
 from longcast._forecasting.forecast import Forecast
 from longcast._forecasting.model import Sample
@@ -43,16 +43,13 @@ class ModelExplanation:
 
     def of(self, location: str | None = None, model: str | None = None) -> ModelExplanation:
         """Return the explanation of another location or model."""
-        chosen = replace(self, model=model or self.model, location=location or self.location)
-        known = [name for name, forecast in self.run.forecasts.items() if forecast.locations]
-        kind, name = "model", chosen.model
-        if name in known:
-            kind, name, known = "location", chosen.location, [ALL, *chosen._forecast.locations]
-        if name not in known:
-            raise InputError(
-                f"No forecast has the {kind} '{name}'.{suggestion(name, known)} There are: {listing(known)}."
-            )
-        return chosen
+        made = {
+            name: forecast.locations for name, forecast in self.run.forecasts.items() if forecast.locations
+        }
+        model = known_name("model", model or self.model, made)
+        return replace(
+            self, model=model, location=known_name("location", location or self.location, [ALL, *made[model]])
+        )
 
     @property
     def _forecast(self) -> Forecast:

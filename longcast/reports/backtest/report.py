@@ -9,7 +9,7 @@ import pandas as pd
 
 from longcast._core.calendar import day_label
 from longcast._core.counts import ALL
-from longcast._core.errors import InputError, listing, suggestion
+from longcast._core.errors import InputError, known_name, listing
 from longcast._core.notices import Notices
 from longcast._forecasting.evaluation.scoring import Scored
 from longcast._forecasting.forecast import TARGETS, Failure
@@ -36,14 +36,6 @@ TERMS = (
     "APE is the median's miss as a percentage of the outcome, and MAPE is its mean. The error of the sum sets "
     "all the medians, added up, against all the outcomes.",
 )
-
-
-def _known(kind: str, name: str, known: Sequence[str]) -> str:
-    if name not in known:
-        raise InputError(
-            f"No scored forecast has the {kind} '{name}'.{suggestion(name, known)} There are: {listing(known)}."
-        )
-    return name
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -152,11 +144,11 @@ class ScoreReport:
         board, scored = self.boards[0], self._charted
         if scored is None:
             raise InputError("These forecasts can't be drawn. Give each a horizon and a target_end_date.")
-        model = _known("model", model or board.challengers[0], board.made)
+        model = known_name("model", model or board.challengers[0], board.made)
         if location is not None:
             places = scored.keys.get("location", pd.Series(ALL, scored.keys.index))
             made = places[(scored.keys["model_id"] == model) & scored.each["wis"].notna()]
-            scored = scored.where(places == _known("location", location, list(made.unique())))
+            scored = scored.where(places == known_name("location", location, list(made.unique())))
         series = best_covered(scored, model)
         key = series.keys.iloc[0]
         where = ", ".join(map(str, key[series_columns(series)].dropna()))
