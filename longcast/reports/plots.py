@@ -153,7 +153,9 @@ class Plot:
         found: list[tuple[str, Layer, np.ndarray]] = []
         for layer in self.layers:
             if isinstance(layer, Line):
-                found.append((layer.name, layer, self.along_axis(layer)[0]))
+                # A value that the page does not give, such as the middle of a wide range, is no figure.
+                is_given = [bool(text) for text in self.texts[layer.name]]
+                found.append((layer.name, layer, np.where(is_given, self.along_axis(layer)[0], np.nan)))
         for band in [layer for layer in self.layers if isinstance(layer, Band)][-1:]:
             found += [
                 (f"{band.name}, {end}", band, edge)

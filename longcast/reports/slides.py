@@ -20,7 +20,7 @@ from longcast.reports.plots import Band, Line, Plot
 WIDTH, HEIGHT, MARGIN = 13.333, 7.5, 0.6  # inches
 TOP, FOOT = 1.45, 6.6  # of what stands between the heading and the caption
 TITLE_ONLY = 5  # the layout's place in the default template
-MAX_ROWS, LINE_CHARACTERS, MAX_LINES = 13, 100, 13
+MAX_ROWS, LINE_CHARACTERS, MAX_LINES = 14, 100, 13
 MAX_LEAD = 520  # characters; longer text gets slides of its own
 SHADE = (226, 112, 58)
 
@@ -116,8 +116,9 @@ class _Deck:
             marker.format.fill.fore_color.rgb = _colour("#ffffff" if style == "rings" else layer.color)
 
     def table(self, heading: str, table: Table, lead: str) -> None:
-        for first in range(0, len(table.rows), MAX_ROWS):
-            rows = [table.headers, *table.rows[first : first + MAX_ROWS]]
+        count = MAX_ROWS + len(lead) // -LINE_CHARACTERS
+        for first in range(0, len(table.rows), count):
+            rows = [table.headers, *table.rows[first : first + count]]
             shapes, top = self.slide(table.title or heading, table.footnote, "" if first else lead)
             box, columns = _box(top, min(top + 0.4 * len(rows), FOOT - 0.1)), len(table.headers)
             grid = shapes.add_table(len(rows), columns, *box).table
@@ -128,7 +129,7 @@ class _Deck:
                 for j, text in enumerate(row):
                     cell = grid.cell(i, j)
                     is_bold = not i or number in table.strong
-                    _fill(cell.text_frame, [text], 12, INK if i else "#ffffff", is_bold)
+                    _fill(cell.text_frame, [text or " "], 12, INK if i else "#ffffff", is_bold)
                     cell.vertical_anchor = MSO_ANCHOR.MIDDLE
                     if j >= table.labels:
                         cell.text_frame.paragraphs[0].alignment = PP_ALIGN.RIGHT

@@ -111,6 +111,7 @@ class _Book:
     def add_chart(self, plot: Plot) -> None:
         sheet, series = self.book.add_worksheet("Chart"), plot.series()
         sheet.set_column(0, len(series), 14)
+        sheet.fit_to_pages(1, 1)
         sheet.freeze_panes(1, 0)
         for row, label in enumerate([plot.axis_header, *plot.labels]):
             sheet.write_string(row, 0, label, None if row else self.header_style("left"))

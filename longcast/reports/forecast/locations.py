@@ -92,14 +92,17 @@ class Places:
         most = "most" if self.view.whole else "highest"
         return f"{areas[0].name} can expect the {most}, about {AreaView(self.view, areas[0]).cells[0]}"
 
-    def overviews(self, links: Sequence[Block]) -> Iterator[Section]:
-        """Yield a table for each level of regions, and one of the places. `links` lead to the other places' pages."""
+    def overviews(self, links: Sequence[Block], is_listed: bool) -> Iterator[Section]:
+        """Yield a table for each level of regions, and one of the places unless each `is_listed` on page one.
+
+        `links` lead to the pages of the places that have no section here.
+        """
         for level, areas in self.regions.items():
             areas = sorted(areas, key=lambda area: -as_number(AreaView(self.view, area).cells[0]))
             name = level.replace("_", " ")
             table = self.table(areas[:MAX_ROWS], capitalised(name))
             yield Section(f"By {name}: {self.finding(areas)}", folded_after(table, MAX_OPEN_ROWS))
-        if len(areas := self.largest_first) > 1:
+        if len(areas := self.largest_first) > 1 and not is_listed:
             blocks = folded_after(self.table(areas[:MAX_ROWS]), MAX_OPEN_ROWS)
             if len(areas) > MAX_SECTIONS:
                 which = "most at risk" if self.plan.capacity else "largest"

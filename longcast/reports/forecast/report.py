@@ -98,7 +98,7 @@ def forecast_report(
         capacity.section(run, plan),
         caseload.section(run, plan),
         scenarios.section(run, plan),
-        *places.overviews([Links(links)] if links else []),
+        *places.overviews([Links(links)] if links else [], not plan.capacity and len(places.ranked) < room),
         sums.strata_section(run, plan),
         *causes.sections(view),
         risk.section(view),

@@ -237,6 +237,10 @@ class AreaView:
                     layers += nowcast
             if new := self.opened_after(periods[0]):
                 caption += f" Earlier totals are without {listing(new, 3)}, whose counts start later."
+            if (np.isfinite(reported.upper) & (reported.lower < reported.upper)).any():
+                caption += (
+                    " Where small counts are suppressed or masked, the chart has the middle of the range."
+                )
             if np.isinf(reported.upper).any():
                 caption += " Some totals lack a few small locations."
         ahead = run.primary_forecast.periods
