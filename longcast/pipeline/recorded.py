@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
+from weakref import WeakKeyDictionary
 
 import numpy as np
 import pandas as pd
@@ -17,6 +18,7 @@ from longcast._forecasting.forecast import quantiles_of
 from longcast.pipeline.run import ForecastRun
 
 MIN_SHARE_KNOWN = 0.95  # of a sum's usual size, or it would pass for a dip
+_MADE: WeakKeyDictionary[ForecastRun, dict[bool, "Recorded"]] = WeakKeyDictionary()  # many sections ask
 
 
 class Bounded(NamedTuple):
@@ -35,6 +37,22 @@ def _bounded(parts: np.ndarray) -> Bounded:
     return Bounded(value + (least + most) // 2, lower + least, upper + most)
 
 
+def _frames(run: ForecastRun, complete: bool) -> list[pd.DataFrame]:
+    """Return the target's values, lower bounds and upper bounds."""
+    frames = [run.observed, *run.observed_bounds]
+    if not complete:
+        return frames
+    late = np.zeros(run.observed.shape)
+    if recent := run.completed.shape[2]:
+        late[-recent:] = quantiles_of(run.completed, [0.5])[..., 0].T - run.observed.to_numpy()[-recent:]
+    used = {history.location: history.target for history in run.panel.histories}
+    taken = np.full(run.observed.shape[::-1], np.nan)
+    for row, name in zip(taken, run.observed.columns, strict=True):
+        row[: len(used[name])] = used[name][: len(row)]
+    late[np.isnan(taken.T)] = np.nan
+    return [frame + late for frame in frames]
+
+
 @dataclass(frozen=True)
 class Recorded:
     periods: pd.PeriodIndex
@@ -44,22 +62,15 @@ class Recorded:
 
     @classmethod
     def of(cls, run: ForecastRun, complete: bool = False) -> "Recorded":
-        """The counts as reported or, if `complete`, with late reports added and without those set aside."""
-        frames = [run.observed, *run.observed_bounds]
-        if complete:
-            values, late = run.observed.to_numpy(), np.zeros(run.observed.shape)
-            if recent := run.completed.shape[2]:
-                late[-recent:] = quantiles_of(run.completed, [0.5])[..., 0].T - values[-recent:]
-            used = {history.location: history.target for history in run.panel.histories}
-            for column, name in zip(late.T, run.observed.columns, strict=True):
-                is_used = np.isfinite(used[name][: len(column)])
-                column[np.append(~is_used, np.ones(len(column) - len(is_used), bool))] = np.nan
-            frames = [frame + late for frame in frames]
-        return cls.from_frames(*frames, mask=run.from_records)
+        """Return the counts as reported or, if `complete`, with late reports added and without those set aside."""
+        made = _MADE.setdefault(run, {})
+        if complete not in made:
+            made[complete] = cls.from_frames(*_frames(run, complete), mask=run.from_records)
+        return made[complete]
 
     @classmethod
     def later(cls, run: ForecastRun) -> "Recorded | None":
-        """The counts, followed by what then happened, if the forecast looks back to an origin."""
+        """Return the counts, followed by what then happened, if the forecast looks back to an origin."""
         if run.options.origin is None or run.later.empty:
             return None
         periods = pd.period_range(run.observed.index[0], run.primary_forecast.periods[-1])
@@ -70,7 +81,7 @@ class Recorded:
     def from_frames(
         cls, values: pd.DataFrame, lower: pd.DataFrame, upper: pd.DataFrame, *, mask: bool
     ) -> "Recorded":
-        """Each frame is period × location. With `mask`, small counts are masked."""
+        """Take frames of period × location. With `mask`, small counts are masked."""
         figures = np.array([values, lower, upper], float)
         small = is_small(figures[0]) & mask
         parts = np.array([*np.where(small, 0, figures), np.where(small, figures[0], 0), small])

@@ -1,4 +1,4 @@
-"""The look of every chart, and its forms: SVG for the page, PNG for slides, a Figure for notebooks."""
+"""Colours, and charts drawn by matplotlib, for the shapes that a `Plot` can't describe."""
 
 from __future__ import annotations
 
@@ -98,7 +98,7 @@ def is_narrow(figure: Figure) -> bool:
 
 
 def legend(figure: Figure, axes: Axes) -> None:
-    """The labelled artists of `axes`, in a row above the chart."""
+    """Name the labelled artists of `axes` in a row above the chart."""
     handles, labels = axes.get_legend_handles_labels()
     figure.legend(handles, labels, loc="outside upper left", ncols=2 if is_narrow(figure) else 4)
 
@@ -115,7 +115,7 @@ def date_axis(axes: Axes, most_ticks: int | None = None) -> None:
 
 
 def count_axis(axes: Axes) -> None:
-    """From zero, with thousands separators."""
+    """Start the scale at zero, with thousands separators."""
     axes.set_ylim(bottom=0)
     axes.locator_params(axis="y", nbins=5)
     axes.yaxis.set_major_formatter(lambda value, _: f"{value:,.10g}")

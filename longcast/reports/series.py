@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from longcast._core import calendar
 from longcast._forecasting.forecast import quantiles_of
 from longcast.reports.charts import BLUE, INK
-from longcast.reports.formatting import rounded, rounded_range
+from longcast.reports.formatting import rounded, rounded_range, short_labels
 from longcast.reports.plots import Band, Layer, Line
 
 if TYPE_CHECKING:
@@ -22,13 +22,11 @@ SHOWN_PERIODS = {"month": 48, "week": 60}
 
 
 def short_label(period: pd.Period) -> str:
-    """'Jul 2022', or '9 Jul 2022' for the week that ends then."""
-    end = calendar.last_day(period)
-    return f"{end:%b %Y}" if calendar.period_name(period) == "month" else f"{end.day} {end:%b %Y}"
+    return short_labels(pd.PeriodIndex([period]))[0]
 
 
 def recent(values: pd.Series) -> pd.Series:
-    """The stretch of a series by period that a chart shows."""
+    """Return the stretch of a series by period that a chart shows."""
     return values.loc[values.first_valid_index() :].iloc[-SHOWN_PERIODS[calendar.period_name(values.index)] :]
 
 
@@ -61,7 +59,7 @@ def fan(
 
 
 def draw_counts(axes: Axes, values: pd.Series, label: str, color: str = INK) -> None:
-    """`values` is indexed by period."""
+    """Draw a series by period with matplotlib."""
     axes.plot(
         calendar.table_dates(values.index), values, color=color, marker="o", markersize=2.6, label=label
     )

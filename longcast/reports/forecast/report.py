@@ -8,7 +8,7 @@ from longcast._core.notices import Notices
 from longcast._forecasting.evaluation.track_record import TrackRecord
 from longcast.planning.areas import Area
 from longcast.planning.plan import Plan
-from longcast.reports.forecast import brief, capacity, caseload, causes, risk, scenarios, summary, sums
+from longcast.reports.forecast import brief, capacity, caseload, causes, risk, scenarios, sheet, summary, sums
 from longcast.reports.forecast.locations import MAX_OPEN_ROWS, MAX_SECTIONS, Places, by_name
 from longcast.reports.forecast.severity_share import severity_section
 from longcast.reports.forecast.track_record import track_record_section
@@ -48,12 +48,13 @@ def _months(view: RunView) -> Section | None:
     if view.whole is None:
         return None
     table = view.whole.period_table()
-    rows = table.rows[: view.run.panel.horizon]
-    figures = [as_number(row[1]) for row in rows]
-    peak = calendar.period_label(view.run.primary_forecast.periods[figures.index(max(figures))])
-    title = f"The highest {view.run.period} should be {peak}, at about {rows[figures.index(max(figures))][1]}"
+    expected, period = [row[1] for row in table.rows[: view.run.panel.horizon]], view.run.period
+    figures = [as_number(text) for text in expected]
+    peak = figures.index(max(figures))
+    when = calendar.period_label(view.run.primary_forecast.periods[peak])
+    title = f"The highest {period} should be {when}, at about {expected[peak]}"
     if max(figures) <= (1 + STEADY) * min(figures):
-        title = f"Expect about {rows[len(rows) // 2][1]} in {'each' if len(rows) > 1 else 'the'} {view.run.period}"
+        title = f"Expect about {expected[len(expected) // 2]} in {'each' if len(expected) > 1 else 'the'} {period}"
     return Section(title, [table])
 
 
@@ -67,7 +68,7 @@ def forecast_report(
 ) -> Report:
     """Lay out the report. A scheduled run adds `change` to page one, and `sections` to the rest."""
     run, places = view.run, Places(view, plan)
-    banners = [SIMULATED] * run.options.simulated + brief.banners(notices.banners, run)
+    banners = [SIMULATED] * run.options.simulated + sheet.banners(notices.banners, run)
     middle = months = _months(view)
     if plan.capacity:
         middle = brief.services(view, plan.capacity)
@@ -83,9 +84,9 @@ def forecast_report(
     report = Report(
         _title(view), summary.headline(view), (), summary.data_age(run), banners, [*filter(None, first)]
     )
-    room, scale = brief.fit_to_sheet(report)
+    room, scale = sheet.fit_to_sheet(report)
     if middle and middle is not months:
-        first = [brief.fitted(middle, room) if one is middle else one for one in first]
+        first = [sheet.fitted(middle, room) if one is middle else one for one in first]
     elif run.panel.horizon < room:
         months = None
     else:

@@ -43,7 +43,7 @@ def _dates(share: SeverityShare) -> str:
 
 
 def share_sentence(share: SeverityShare) -> str:
-    """Empty when too few were scored."""
+    """Give the share in one sentence, or nothing if too few were scored."""
     if share.share is None or share.lower_90 is None or share.upper_90 is None:
         return ""
     return (

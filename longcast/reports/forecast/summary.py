@@ -15,14 +15,8 @@ from longcast.reports.forecast.view import RunView
 from longcast.reports.formatting import counted, percent
 from longcast.reports.page import Block, Bullets, Folded, Section, Table
 from longcast.reports.series import FAN_LEVELS
-from longcast.reports.series import range_cells as range_cells
 
 RANGE_HEADERS = ("Expected", "50% range", "90% range")
-
-
-def total_points(paths: np.ndarray) -> np.ndarray:
-    """Return the `FAN_LEVELS` of the total of paths (draw × horizon)."""
-    return quantiles_of(paths.sum(axis=1, keepdims=True), FAN_LEVELS)[0]
 
 
 def span(run: ForecastRun) -> str:
