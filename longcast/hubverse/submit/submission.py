@@ -12,8 +12,8 @@ import numpy as np
 import pandas as pd
 
 from longcast._core.caller import option
-from longcast._core.counts.places import place_key
 from longcast._core.errors import InputError, listing, suggestion
+from longcast._core.names import place_key
 from longcast._core.notices import Notices
 from longcast._core.seeds import generator
 from longcast._forecasting.evaluation.quantiles import LEVEL
