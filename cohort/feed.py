@@ -20,7 +20,7 @@ SurpriseTest = Callable[[np.ndarray], np.ndarray]
 # Late claims thin the last months by steps too small to surprise, so the last is compared with those before them.
 LAG_MONTHS, REFERENCE_MONTHS = 4, 3
 LAG, LAG_SPREADS = 0.85, 5
-THIN, THIN_SPREADS = 0.96, 1.5  # for the periods that lead up to a last one that lags
+THIN, THIN_SPREADS = 0.93, 1.5  # for the periods that lead up to a last one that lags
 MIN_REFERENCES = 4
 
 
