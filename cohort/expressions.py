@@ -103,11 +103,11 @@ def with_dates(
         return cells.re_replace("[T ,]+[0-9]{1,2}:[0-9]{2}.*", "") if clocked else cells
 
     spellings = written.select(written=day_part(written.written)).distinct().drop_null().written.execute()
-    frame = pd.DataFrame(dict.fromkeys(["written", "meant"], sorted(spellings)), dtype="string")
-    reader = TableReader(frame, Schema(table, (Column("written", "raw"), Column("meant", "date"))), parsing)
-    read = next(reader.scan(rejects=Rejects())).select(["written", "meant"])
+    frame = pd.DataFrame(dict.fromkeys(["written", "date"], sorted(spellings)), dtype="string")
+    reader = TableReader(frame, Schema(table, (Column("written", "raw"), Column("date", "date"))), parsing)
+    read = next(reader.scan(rejects=Rejects())).select(["written", "date"])
     notes += reader.notes
-    if read["meant"].cast("string").to_pylist() == frame["written"].tolist():
+    if read["date"].cast("string").to_pylist() == frame["written"].tolist():
         # All are ISO dates, which every engine can cast, and faster than it joins.
         return rows.mutate(**{parsed(name): day_part(text(rows[name])).cast("date") for name in spelt})
     meanings = ibis.memtable(

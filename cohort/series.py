@@ -26,8 +26,8 @@ from longcast._cohort.records import Records
 from longcast._cohort.strata import MAX_LEVELS, UNKNOWN, level_name, ordered_factors, ordered_levels
 from longcast._core.calendar import first_days, last_days, table_dates
 from longcast._core.caller import option
-from longcast._core.counts.places import place_key
 from longcast._core.errors import InputError
+from longcast._core.names import place_key
 
 MAX_LOCATIONS = 5_000
 

@@ -10,9 +10,10 @@ import os
 import subprocess
 import sys
 import tempfile
-from collections.abc import Iterator, Mapping, Sequence
+import uuid
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import duckdb
@@ -25,6 +26,7 @@ import pyarrow.parquet as pq
 from longcast._cohort.stores.base import FINGERPRINT, RawTable, RecordStore, locate
 from longcast._core.errors import InputError
 from longcast._core.tables import ROW, Column, Rejects, Schema, TableReader, TableSource, find_table
+from longcast._core.tables.dates import YEARS
 from longcast._core.tables.schema import header_key
 from longcast._core.tables.sources import PARQUET_SUFFIXES, parquet_parts
 
@@ -105,7 +107,7 @@ class _FileStore(RecordStore):
             row = f"file_row_number + {list(itertools.accumulate(sizes, initial=1))}[file_index::BIGINT + 1]"
         else:
             # Only people's rows are audited. A line lost from a vocabulary would go unseen.
-            parts, row = [self._stage(opened, columns, ragged if "person_id" in required else None)], ROW
+            parts, row = self._stage(opened, columns, ragged if "person_id" in required else None), ROW
             columns = {column: column for column in columns}
         cells = ", ".join(f"{_quoted(header)} AS {_quoted(column)}" for column, header in columns.items())
         paths = ", ".join(_quoted(glob.escape(str(part.absolute())), "'") for part in parts)
@@ -124,29 +126,36 @@ class _FileStore(RecordStore):
             self.searches[query] = self.thread.submit(_repeated_values, cursor, query)
         return self.searches[query]
 
-    def _stage(self, opened: TableReader, columns: Mapping[str, str], ragged: Rejects | None) -> Path:
-        path = self.scratch / f"{opened.schema.name}.parquet"
-        if os.name == "posix":
-            # A file without a name goes with the process, even if the sweeper is killed too.
-            nameless = self.enter_context(tempfile.TemporaryFile(dir=self.scratch))  # noqa: SIM115
-            path = Path(f"/dev/fd/{nameless.fileno()}")
+    def _stage(self, opened: TableReader, columns: Mapping[str, str], ragged: Rejects | None) -> list[Path]:
+        """Copy a table to Parquet files, one for each stretch in which its columns keep their types."""
         raw = tuple(Column(column, "raw", aliases=(header,)) for column, header in columns.items())
-        batches = map(_for_duckdb, opened.scan(Schema(opened.schema.name, raw), ragged))
         no_rows = pa.schema([*((column, pa.string()) for column in columns), (ROW, pa.int64())]).empty_table()
-        first = next(batches, no_rows)
-        encoding = {"use_dictionary": list(columns), "column_encoding": {ROW: "DELTA_BINARY_PACKED"}}
-        with pq.ParquetWriter(
-            path, first.schema, compression="none", write_statistics=False, **encoding
-        ) as writer:
-            written = self.thread.submit(writer.write_table, first, ROWS_PER_GROUP)
-            try:
-                for batch in batches:  # each is read while the one before is written
+        scanned = _for_duckdb(opened.scan(Schema(opened.schema.name, raw), ragged))
+        first, parts = next(scanned, no_rows), []
+        layout = {"use_dictionary": list(columns), "column_encoding": {ROW: "DELTA_BINARY_PACKED"}}
+        for schema, batches in itertools.groupby(
+            itertools.chain([first], scanned), lambda batch: batch.schema
+        ):
+            parts.append(self._temporary_file())
+            with pq.ParquetWriter(
+                parts[-1], schema, compression="none", write_statistics=False, **layout
+            ) as writer:
+                written = self.thread.submit(writer.write_table, next(batches), ROWS_PER_GROUP)
+                try:
+                    for batch in batches:  # noqa: B031 - each is read while the one before is written
+                        written.result()
+                        written = self.thread.submit(writer.write_table, batch, ROWS_PER_GROUP)
+                finally:
                     written.result()
-                    written = self.thread.submit(writer.write_table, batch, ROWS_PER_GROUP)
-            finally:
-                written.result()
         self.notes += opened.notes
-        return path
+        return parts
+
+    def _temporary_file(self) -> Path:
+        if os.name != "posix":
+            return self.scratch / uuid.uuid4().hex
+        # A file without a name goes with the process, even if the sweeper is killed too.
+        nameless = self.enter_context(tempfile.TemporaryFile(dir=self.scratch))  # noqa: SIM115
+        return Path(f"/dev/fd/{nameless.fileno()}")
 
 
 def _repeated_values(cursor: duckdb.DuckDBPyConnection, query: str) -> np.ndarray:
@@ -171,9 +180,24 @@ def _has_zone(kind: pa.DataType) -> bool:
     return pa.types.is_timestamp(kind) and kind.tz not in (None, "UTC")
 
 
-def _for_duckdb(batch: pa.Table) -> pa.Table:
-    columns = [pc.local_timestamp(column) if _has_zone(column.type) else column for column in batch.columns]
-    return pa.table(columns, names=batch.column_names)
+def _for_duckdb(batches: Iterable[pa.Table]) -> Iterator[pa.Table]:
+    """Drop time zones, and type a column of dates for as long as it is all ISO, so that no query need parse it."""
+    spelt_otherwise = set()
+    for batch in batches:
+        columns = dict(zip(batch.column_names, batch.columns, strict=True))
+        for name, cells in columns.items():
+            if _has_zone(cells.type):
+                columns[name] = pc.local_timestamp(cells)
+            elif name.endswith("date") and cells.type == pa.string() and name not in spelt_otherwise:
+                with suppress(pa.ArrowInvalid):
+                    days = cells.cast(pa.date32())
+                    if all(
+                        year is None or year in YEARS for year in pc.min_max(pc.year(days)).as_py().values()
+                    ):
+                        columns[name] = days
+                        continue
+                spelt_otherwise.add(name)
+        yield pa.table(columns)
 
 
 def _quoted(text: str, mark: str = '"') -> str:

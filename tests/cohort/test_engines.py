@@ -31,6 +31,10 @@ def records(edgy_records):
         lambda rows: ~pd.to_datetime(rows["date"]).between("2021-09-01", "2021-12-31")
     ]
     tables["infections"]["result"] = ["negative", *["Positive"] * (len(tables["infections"]) - 1)]
+    tables["diagnoses"]["status"] = [
+        "ruled out" if i % 9 == 0 else None for i in range(len(tables["diagnoses"]))
+    ]
+    tables["diagnoses"]["certainty"] = "G"
     faulty = pd.DataFrame(
         {"person_id": ["001", "nobody"], "date": ["2021-02-30", "2021-03-01"], "code": "F32"}
     )
@@ -45,8 +49,14 @@ def unlocated_records(records):
     return records | {"people": records["people"].drop(columns="location")}
 
 
-def assert_same(found, tables):
-    expected = longcast.cohort(tables)
+STRICT = {
+    "confirm_days": 1,
+    "codes": pd.DataFrame({"group": ["all", "exclusions"], "code": ["F00-R99", "Z00"]}),
+}
+
+
+def assert_same(records, tables, schema=None, **options):
+    found, expected = longcast.cohort(records, schema=schema, **options), longcast.cohort(tables, **options)
     assert expected.counts["long_covid"].sum() > 0
     pd.testing.assert_frame_equal(found.counts, expected.counts)
     pd.testing.assert_frame_equal(found.exclusions, expected.exclusions)
@@ -80,7 +90,7 @@ def test_postgresql_counts_as_duckdb_does(postgres, layout, request):
         for name, table in tables.items():
             database.create_table(f"all_{name}", table, database=schema)
             database.raw_sql(f'CREATE MATERIALIZED VIEW "{schema}".{name} AS TABLE "{schema}".all_{name}')
-        assert_same(longcast.cohort(postgres, schema=schema.upper()), tables)
+        assert_same(postgres, tables, schema.upper(), **STRICT if layout == "unlocated_records" else {})
     finally:
         database.raw_sql(f'DROP SCHEMA "{schema}" CASCADE')
         database.disconnect()
@@ -113,7 +123,7 @@ def test_spark_counts_as_duckdb_does(records, tmp_path, monkeypatch):
         "sql.codegen.wholeStage": "false",
     }
     options = "&".join(f"spark.{name}={value}" for name, value in settings.items())
-    assert_same(longcast.cohort(f"pyspark://{tmp_path}?{options}"), records)
+    assert_same(f"pyspark://{tmp_path}?{options}", records, **STRICT)
 
 
 SECRET_URLS = [

@@ -1,3 +1,5 @@
+import csv
+
 import numpy as np
 import pandas as pd
 
@@ -12,8 +14,11 @@ def events(counts, column):
     ]
 
 
-def test_concepts_are_resolved_through_the_sites_vocabulary(omop_site):
-    result = longcast.cohort(omop_site)
+def test_concepts_are_resolved_through_the_sites_vocabulary(omop_site, tmp_path):
+    # Athena separates by tabs and never quotes, whatever a name holds.
+    concepts = omop_site["concept"].replace({"Depression": '"Depression', "A swab": 'A 5" swab'})
+    concepts.to_csv(tmp_path / "CONCEPT.csv", sep="\t", index=False, quoting=csv.QUOTE_NONE, quotechar="\b")
+    result = longcast.cohort(omop_site | {"concept": tmp_path / "CONCEPT.csv"})
     counts, totals = result.counts, result.counts.sum(numeric_only=True)
     assert events(counts, "covid_cases") == [("MD", "2021-01"), *[("VA", "2021-01")] * 3, ("VA", "2021-02")]
     assert events(counts, "long_covid") == [("MD", "2021-03"), ("VA", "2021-04"), ("VA", "2021-05")]

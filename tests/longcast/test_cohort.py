@@ -231,6 +231,26 @@ def test_ragged_rows_are_faulty_rows_but_a_cut_file_stops_the_run(records, clean
         longcast.cohort(tables)
 
 
+def test_dates_that_change_their_spelling_or_that_a_spreadsheet_swapped(
+    records, clean, tmp_path, monkeypatch
+):
+    monkeypatch.setattr("longcast._core.tables.text.CHUNK_CHARACTERS", 50_000)
+    days = pd.to_datetime(records["diagnoses"]["date"])
+    iso_at_first = days.dt.strftime("%Y-%m-%d").where(
+        np.arange(len(days)) < 5_000, days.dt.strftime("%d %b %Y")
+    )
+    records["diagnoses"].assign(date=iso_at_first).to_csv(tmp_path / "diagnoses.csv", index=False)
+    days = pd.to_datetime(records["infections"]["date"])
+    swapped = days.dt.strftime("%Y-%d-%m").where(days.dt.day <= 12, days.dt.strftime("%d/%m/%Y"))
+    tables = {
+        "diagnoses": tmp_path / "diagnoses.csv",
+        "infections": records["infections"].assign(date=swapped),
+    }
+    result = longcast.cohort(records | tables, by="Unit")
+    pd.testing.assert_frame_equal(result.counts, clean.counts)
+    assert any("swapped" in note for note in result.notes)
+
+
 def test_a_row_a_visit_counts_as_a_row_a_code_does(records, clean):
     prefixed = records["diagnoses"].assign(code="ICD10CM:" + records["diagnoses"]["code"] + ",Z99")
     visits = prefixed.groupby(["person_id", "date", "setting"], observed=True)["code"].agg("; ".join)

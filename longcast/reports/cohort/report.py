@@ -226,7 +226,10 @@ def _series(totals: _Totals) -> Iterator[Block]:
         groups = totals.below("long_covid")
         rows = list(zip(map(_label, groups.index), _cells(groups), strict=True))
         yield Table(
-            ["First diagnosis", "Cases"], rows, "Each case stands in the group of its first diagnosis."
+            ["First diagnosis", "Cases"],
+            rows,
+            "Each case stands in the group of its first diagnosis.",
+            order="By name",
         )
     if totals.overall[PASC_CASES] > 0:
         yield (
