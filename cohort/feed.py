@@ -43,7 +43,12 @@ def find_falls(
     unbroken = np.isfinite(rows).sum(axis=1) == np.isfinite(rows).sum(axis=1).max()
     series = np.vstack([rows, rows[unbroken].sum(axis=0)])
     found = _lasting(series, test(series)) | _lagging(series, year)
-    is_short = (found[:-1] | found[-1]) & np.isfinite(rows)
+    own, shared = found[:-1], found[-1]
+    # The sum shows what small locations can't show alone, unless those that fell alone explain it.
+    rest, start = rows[unbroken & ~own.any(axis=1)].sum(axis=0), np.argmax(shared)
+    if shared.any() and rest[shared].mean() > THIN * pd.Series(rest[:start]).tail(year // 4).mean():
+        shared = np.zeros_like(shared)
+    is_short = (own | shared) & np.isfinite(rows)
     everywhere = (is_short | np.isnan(rows)).all(axis=0) & is_short.any(axis=0)
     for location, short in [(None, everywhere), *zip(by_day.index, is_short & ~everywhere, strict=True)]:
         for start, stop in np.flatnonzero(np.diff(short, prepend=False, append=False)).reshape(-1, 2):

@@ -25,7 +25,8 @@ from longcast._forecasting.inputs.surprise import find_surprises
 from longcast.api.result import Result
 from longcast.api.signature import takes
 from longcast.options.cohort import CohortOptions
-from longcast.reports.cohort.report import cohort_report, masked_counts
+from longcast.reports.cohort.report import cohort_report
+from longcast.reports.cohort.totals import masked_counts
 from longcast.reports.page import Report, Section
 
 SHARED = ("report.html", "masked_counts.csv")  # the other files are for their owner alone

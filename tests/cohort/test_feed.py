@@ -17,7 +17,7 @@ AGE = np.arange(len(DAYS))[::-1]
 def short_months(kept, seed=0):
     """Two sites with quiet weekends and a slow August, of which the first keeps only a share of its rows."""
     usual = np.where(DAYS.weekday < 5, 100, 5) * np.where(DAYS.month == 8, 0.75, 1)
-    rows = np.random.default_rng(seed).poisson([usual * kept, usual / 10])
+    rows = np.random.default_rng(seed).poisson([usual * kept, usual])
     days = pd.Index(DAYS.to_numpy("datetime64[D]").astype(int), name="day")
     daily = pd.DataFrame(rows, pd.Index(["A", "B"], name="location"), days).stack()
     total = daily.groupby("day").sum()
@@ -29,6 +29,8 @@ def short_months(kept, seed=0):
         [],
         lambda rows: find_surprises(rows, "month", tested=12).unsound,
     )
+    falls = list(falls)
+    assert {fall.location for fall in falls} <= {"A"}
     return sorted(
         {f"{day:%y-%m}" for fall in falls for day in DAYS[(fall.first <= days) & (days <= fall.last)]}
     )

@@ -1,8 +1,6 @@
 """The cohort report. It names no person, and every count in it passes through the mask."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -13,17 +11,16 @@ from longcast._cohort.delay_fit import FollowUp
 from longcast._cohort.row_accounting import USED
 from longcast._core.calendar import PERIODS_PER_YEAR, period_label, period_name, span_label
 from longcast._core.caller import option
-from longcast._core.counts import ALL
 from longcast._core.delay import Delay, published_delay
 from longcast._core.errors import listing
-from longcast._core.masking import MASKED, SMALL, hidden_cells, hidden_parts, is_small, shown
+from longcast._core.masking import MASKED, SMALL, hidden_parts, is_small, shown
 from longcast.reports.charts import BLUE, GREY, ORANGE
+from longcast.reports.cohort.totals import CohortTotals
 from longcast.reports.formatting import SIMULATED, UNKNOWN, capitalised, counted, fixed, percent, whole
 from longcast.reports.page import Block, Bullets, Fact, Facts, Folded, Report, Section, Table
 from longcast.reports.plots import Line, Plot
 
 MAX_BARS, CASES_PER_BAR = 24, 60
-RATED = ("covid_cases", "long_covid", PASC_CASES)
 LABELS = {
     "age_group": "Age at infection",
     "race_ethnicity": "Race and ethnicity",
@@ -39,75 +36,8 @@ def _label(name: str) -> str:
     return LABELS.get(name, name.replace("_", " ").capitalize())
 
 
-@dataclass(frozen=True)
-class _Totals:
-    """The counts summed over locations, and where the test period begins."""
-
-    cohort: Cohort
-    test_from: pd.Period
-
-    @cached_property
-    def by_period(self) -> pd.DataFrame:
-        counts = self.cohort.counts.drop(columns="location", errors="ignore")
-        return counts.groupby("date").sum(min_count=1).set_axis(self.cohort.periods)
-
-    @cached_property
-    def overall(self) -> pd.Series:
-        return self.by_period.sum(min_count=1)
-
-    @cached_property
-    def stretches(self) -> dict[str, pd.DataFrame]:
-        """Training and test, unless one is so small that the other and the total would give it back."""
-        is_test = self.by_period.index >= self.test_from
-        parts = {"Training": self.by_period[~is_test], "Test": self.by_period[is_test]}
-        large = all(part["covid_cases"].sum() > SMALL for part in parts.values())
-        return parts if large else {"All": self.by_period}
-
-    @property
-    def delay(self) -> Delay | None:
-        return self.cohort.delay if self.cohort.follow_up.cases > SMALL else None
-
-    def hidden(self, column: str) -> np.ndarray:
-        """Return which periods' totals to hide, of stretches whose own totals are shown."""
-        masks = [hidden_parts(part[column]) for part in self.stretches.values()]
-        return np.concatenate(masks) | ~self.is_known(column)
-
-    def drawn(self, column: str) -> pd.Series:
-        return (5 * (self.by_period[column] / 5).round()).mask(self.hidden(column))
-
-    def is_known(self, column: str) -> np.ndarray:
-        """Return which periods every location has. A sum that lacks a location would look like a fall."""
-        counts = self.cohort.counts
-        return counts[column].notna().groupby(counts["date"]).all().to_numpy()
-
-    def below(self, prefix: str) -> pd.Series:
-        parts = self.overall[self.overall.index.str.startswith(f"{prefix}.")]
-        return parts.rename(lambda name: name.removeprefix(f"{prefix}."))
-
-
-def masked_counts(cohort: Cohort, test_from: pd.Period) -> pd.DataFrame:
-    """Return the main series and their rates, in which no row or total gives back a small count."""
-    totals, counts = _Totals(cohort, test_from), cohort.counts
-    places = [ALL, *counts["location"].unique()] if "location" in counts else [ALL]
-    index = pd.MultiIndex.from_product([counts["date"].unique(), places], names=["date", "location"])
-    shared = pd.DataFrame(index=index)
-    for name in (POPULATION, *RATED):
-        parts = counts[name].to_numpy(float).reshape(len(cohort.periods), -1)
-        hidden = totals.hidden(name)[:, None] | hidden_cells(parts)
-        columns = [
-            np.where(totals.hidden(name), np.nan, parts.sum(axis=1)),
-            *np.where(hidden, np.nan, parts).T,
-        ]
-        shared[name] = pd.array(np.column_stack(columns[: len(places)]).ravel(), "Int64")
-    for name in RATED:
-        shared[f"{name}_per_100000"] = (100_000 * shared[name] / shared[POPULATION].replace(0, pd.NA)).round(
-            1
-        )
-    return shared.reset_index()
-
-
 def cohort_report(cohort: Cohort, test_from: pd.Period) -> Report:
-    totals = _Totals(cohort, test_from)
+    totals = CohortTotals(cohort, test_from)
     return Report(
         title="Long COVID cohort",
         headline=_headline(totals),
@@ -134,7 +64,7 @@ def _amount(count: float, noun: str) -> str:
     return f"{SMALL} or fewer {noun}s" if is_small(count) else counted(int(count), noun)
 
 
-def _headline(totals: _Totals) -> str:
+def _headline(totals: CohortTotals) -> str:
     infections, cases = _amount(totals.overall["covid_cases"], "infection"), totals.overall["long_covid"]
     if np.isnan(cases):
         return f"{infections}; Long COVID cases could not be counted"
@@ -150,7 +80,7 @@ def _background_rate(cohort: Cohort) -> float | None:
     return None if people <= SMALL or is_small(cases) or is_small(people - cases) else cases / people
 
 
-def _facts(totals: _Totals) -> Iterator[Fact]:
+def _facts(totals: CohortTotals) -> Iterator[Fact]:
     if delay := totals.delay:
         interval = _between(delay.intervals["share"])
         yield Fact(percent(delay.share, 1), f"of infections lead to a diagnosis (95% interval {interval})")
@@ -173,7 +103,7 @@ def _facts(totals: _Totals) -> Iterator[Fact]:
         yield Fact(shown(coded), "people had a first U09.9 code, the second definition")
 
 
-def _flow(totals: _Totals) -> Table:
+def _flow(totals: CohortTotals) -> Table:
     flow, definition = totals.cohort.flow, totals.cohort.rule.definition
     repeated = f", repeated {definition.confirm_days} days later or more" * bool(definition.confirm_days)
     left = {
@@ -211,7 +141,7 @@ def _cells(counts: pd.Series) -> list[str]:
     ]
 
 
-def _series(totals: _Totals) -> Iterator[Block]:
+def _series(totals: CohortTotals) -> Iterator[Block]:
     caption = (
         f"Each {period_name(totals.cohort.periods)}, rounded to the nearest 5. A gap is a masked or unknown "
         "count."
@@ -240,7 +170,7 @@ def _series(totals: _Totals) -> Iterator[Block]:
         yield Folded("First U09.9 codes without a recorded infection", [_unlinked(totals)])
 
 
-def _unlinked(totals: _Totals) -> Table:
+def _unlinked(totals: CohortTotals) -> Table:
     listed = totals.is_known(UNLINKED) & (totals.by_period[PASC_CASES].fillna(0).cumsum() > 0)
     coded, rounded = totals.by_period[listed], totals.drawn(PASC_CASES)[listed]
     rows = []
@@ -254,7 +184,7 @@ def _unlinked(totals: _Totals) -> Table:
     return Table(headers, rows, "Codes are rounded to the nearest 5.")
 
 
-def _background(totals: _Totals) -> str:
+def _background(totals: CohortTotals) -> str:
     cohort, definition = totals.cohort, totals.cohort.rule.definition
     opening = "The broad definition also catches diagnoses that have nothing to do with COVID-19."
     if np.isnan(totals.overall["long_covid"]):
@@ -278,7 +208,7 @@ def _background(totals: _Totals) -> str:
     return text
 
 
-def _characteristics(totals: _Totals) -> Table:
+def _characteristics(totals: CohortTotals) -> Table:
     parts = [part.sum() for part in totals.stretches.values()]
     rows = [["All infections", "", *(shown(part["covid_cases"]) for part in parts)]]
     for factor in totals.cohort.follow_up_by_stratum:
@@ -304,7 +234,7 @@ def _characteristics(totals: _Totals) -> Table:
     return Table(["Factor", "Level", *totals.stretches], rows, caption, labels=2, strong=[0])
 
 
-def _risks(totals: _Totals) -> Iterator[Block]:
+def _risks(totals: CohortTotals) -> Iterator[Block]:
     if not (delay := totals.delay):
         yield "There are too few cases to compare risks."
         return
@@ -357,7 +287,7 @@ def _delay_plot(follow_up: FollowUp, delay: Delay) -> Plot:
     )
 
 
-def _delay(totals: _Totals) -> Iterator[Block]:
+def _delay(totals: CohortTotals) -> Iterator[Block]:
     if not (delay := totals.delay):
         yield "There are too few cases to show a delay."
         return
@@ -374,7 +304,7 @@ def _delay(totals: _Totals) -> Iterator[Block]:
     yield Table(["Weibull", "Fitted", "95% interval", "Bova et al."], rows)
 
 
-def _exclusions(totals: _Totals) -> Iterator[Block]:
+def _exclusions(totals: CohortTotals) -> Iterator[Block]:
     cohort, days = totals.cohort, totals.cohort.rule.definition.lookback_days
     rows = [
         [_label(tally.table), capitalised(tally.reason), shown(tally.count)]
