@@ -79,7 +79,8 @@ if __name__ == "__main__":
     for name, add in SUMS.items():
         kept = [places_kept(long_form(add(*system)), CountsOptions()) for system in systems(SEEDS // 4)]
         print(
-            f"  with {name}\n    left out: {rate([n == CLINICS for n in kept])}\n    stopped: {rate([n is None for n in kept])}"
+            f"  with {name}\n    left out: {rate([n == CLINICS for n in kept])}\n    stopped: "
+            f"{rate([n is None for n in kept])}"
         )
     reference = os.environ.get("LONGCAST_REFERENCE_DATA")
     if folder := sys.argv[1] if sys.argv[1:] else reference and f"{reference}/bench":

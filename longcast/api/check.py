@@ -35,28 +35,6 @@ CHANGES = {
 }
 
 
-@takes(CheckOptions)
-def check(options: CheckOptions) -> "CheckResult":
-    """Say how counts tables are read, what is surprising in them, and which options settle the reading.
-
-    Without a `target`, it proposes one from the files. A file that can't be read raises `InputError`.
-    """
-    archive, reading = read_as_proposed(as_tuple(options.counts), options)
-    panel = Task(archive).panel(as_of=optional_date(options.as_of, "as_of"))
-    result = CheckResult(
-        archive=archive,
-        series=panel.counts,
-        described=list(dict.fromkeys(reading.described)),
-        options=reading.settled,
-        notices=panel.notices,
-        inputs=options.files,
-    )
-    result.report  # noqa: B018 - now, while options are spelt as the caller writes them
-    if options.out:
-        result.write(options.out)
-    return result
-
-
 @dataclass(kw_only=True, eq=False, repr=False)
 class CheckResult(Result):
     """How the files were read. `options` are the keywords that make `forecast` read them in the same way."""
@@ -122,3 +100,25 @@ class CheckResult(Result):
             yield f"To read the files in this way, pass: {' '.join(spelt)}"
         changes = (f"{what} with {listing(map(option, names), last='or')}" for what, names in CHANGES.items())
         yield f"Change {'; '.join(changes)}."
+
+
+@takes(CheckOptions)
+def check(options: CheckOptions) -> CheckResult:
+    """Say how counts tables are read, what is surprising in them, and which options settle the reading.
+
+    Without a `target`, it proposes one from the files. A file that can't be read raises `InputError`.
+    """
+    archive, reading = read_as_proposed(as_tuple(options.counts), options)
+    panel = Task(archive).panel(as_of=optional_date(options.as_of, "as_of"))
+    result = CheckResult(
+        archive=archive,
+        series=panel.counts,
+        described=list(dict.fromkeys(reading.described)),
+        options=reading.settled,
+        notices=panel.notices,
+        inputs=options.files,
+    )
+    result.report  # noqa: B018 - now, while options are spelt as the caller writes them
+    if options.out:
+        result.write(options.out)
+    return result

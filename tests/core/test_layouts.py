@@ -168,6 +168,10 @@ LAYOUTS = {
         {name: rows.drop(columns="Clinic") for name, rows in LONG.groupby("Clinic")},
         {"location": "sheet"},
     ),
+    "a sheet per year, day first": (
+        {str(year): rows for year, rows in LONG.assign(date=DAY.strftime("%d/%m/%Y")).groupby(DAY.year)},
+        {},
+    ),
     "one sheet of two": ({"Old": LONG.assign(long_covid=5), "New": LONG}, {"sheet": ("new",)}),
     "files that overlap": ([("a", LONG[DAY.year < 2025]), ("b", LONG[DAY.year > 2023])], {}),
     "a file per year, by payer": (
@@ -189,6 +193,12 @@ def test_every_layout_gives_the_same_counts(read, name):
 @pytest.mark.parametrize(
     ("tables", "options", "message"),
     [
+        ({"2023": UNDATED, "2024": LONG}, {}, "sheet '2023' has no dates"),
+        (
+            dict(list(by_payer(All=LONG["long_covid"]).groupby("payer"))),
+            {"sum": True},
+            "'All' looks like the sum",
+        ),
         (WIDE.reset_index(), {}, "--column-per-location"),
         (years_down(), {}, "fiscal year.*--fiscal-year-start"),
         (UNDATED.assign(Year=FISCAL_YEAR - 1, Month=DAY.strftime("%b")), {}, "--fiscal-year-start"),

@@ -86,7 +86,9 @@ def read_labels(texts: Sequence[str], header: str, options: CountsOptions, sourc
     else:
         days = [label and _month(label.year, label.number) for label in labels]
     others = [text for text, label in zip(texts, labels, strict=True) if not label]
-    order = options.date_order or dates.settle_order([filter(dates.needs_order, others)], source)
+    order = options.date_order or dates.settle_order(
+        [filter(dates.needs_order, others)], source, of_counts=True
+    )
     return [
         day if label else dates.parse_date(text, order)
         for text, label, day in zip(texts, labels, days, strict=True)

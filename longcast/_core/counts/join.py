@@ -19,6 +19,7 @@ from longcast._core.counts.repeats import are_copies, location_column, once, wit
 from longcast._core.counts.rows import read_rows
 from longcast._core.counts.sources import find_series, no_such_series, open_layouts, tables_in_use
 from longcast._core.counts.steps import Stepped, in_steps
+from longcast._core.counts.totals import find_totals
 from longcast._core.errors import InputError, listing
 from longcast._core.masking import is_from_records
 from longcast._core.names import may_lead, measure_in
@@ -249,6 +250,7 @@ def _layers(parts: Sequence[SeriesRows], reading: Reading) -> Iterator[SeriesRow
         else:
             layer.append(part)
     if len(layers) > 1:
+        _check_no_total(layers)
         reading.notices.note(
             f"{parts[0].series} is the sum of {len(layers)} tables, over the periods that they share."
         )
@@ -257,6 +259,17 @@ def _layers(parts: Sequence[SeriesRows], reading: Reading) -> Iterator[SeriesRow
         name = listing(dict.fromkeys(part.source for part in layer), 3)
         names.append(f"{name} ({len(names) + 1})" if name in names else name)
         yield replace(_joined(layer), source=names[-1])
+
+
+def _check_no_total(layers: Sequence[Sequence[SeriesRows]]) -> None:
+    sums = [pd.concat(part.rows for part in layer).groupby("date")["value"].sum() for layer in layers]
+    names = [layer[0].source for layer in layers]
+    totals = find_totals(pd.concat(sums, axis=1).to_numpy().T, [""] * len(names))
+    if found := [*totals.sums, *totals.unconfirmed]:
+        raise InputError(
+            f"{names[found[0]]} looks like the sum of the other tables, and would count twice. Use it alone, "
+            "or leave it out."
+        )
 
 
 def _overlap(one: SeriesRows, other: SeriesRows) -> bool:

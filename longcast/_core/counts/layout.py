@@ -52,7 +52,7 @@ class Layout:
 
     table: TableReader
     options: CountsOptions
-    name: str  # for messages
+    file: str
     series: dict[str, str | None] = field(default_factory=dict)  # each one's column; None if it runs across
     label: str | None = None  # the column that names each row's series
     location: str | None = None
@@ -62,6 +62,15 @@ class Layout:
 
     def __post_init__(self) -> None:
         self.location = self.header(self.options.location) or self.header(LOCATION)
+
+    @property
+    def name(self) -> str:
+        """The file and its sheet, for messages."""
+        return self.table.name
+
+    @property
+    def has_dates(self) -> bool:
+        return bool(self.date_parts or self.date_columns)
 
     def header(self, name: str | None) -> str | None:
         position = self.table.position(name) if name else None
@@ -79,7 +88,7 @@ class Layout:
 
     @property
     def _stem(self) -> str:
-        return Path(self.table.source.name).name.partition(".")[0]
+        return Path(self.file).name.partition(".")[0]
 
     @property
     def description(self) -> str:
@@ -95,7 +104,7 @@ class Layout:
             else "no column of locations"
         )
         named = f", named in '{self.label}'" if self.label else ""
-        name = Path(self.table.source.name).name + self.name.removeprefix(self.table.source.name)
+        name = Path(self.file).name + self.name.removeprefix(self.file)
         return f"{name} holds {listing(self.series)}{named}, with {dates} and {places}."
 
     @cached_property
@@ -107,7 +116,10 @@ class Layout:
                 for header, cells in self.table.top.items()
                 if says(header, "year|yr|jahr|fy")
                 and _mostly(
-                    [re.fullmatch(r"(?i)(FY ?)?(20)?\d\d([-/–](20)?\d\d)?( total)?", cell) for cell in cells]
+                    [
+                        re.fullmatch(r"(?i)(FY ?)?(20)?\d\d([-/–](20)?\d\d)?(\.0| total)?", cell)
+                        for cell in cells
+                    ]
                 )
                 and not says(header, _PERIOD)
             ),

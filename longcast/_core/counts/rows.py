@@ -1,5 +1,6 @@
 """Read one file or sheet, whatever its layout, as the long rows of each series."""
 
+import re
 from collections.abc import Iterator
 
 import numpy as np
@@ -162,8 +163,9 @@ def _days(layout: Layout, cells: pd.DataFrame) -> np.ndarray:
         labels = years + (" " + unit) + labels
         if len(parts) > 1:
             labels = labels + " " + cells[parts[1:]].to_numpy()
-    codes, texts = pd.factorize(labels.ravel())
-    days = date_labels.read_labels(list(texts), header, layout.options, layout.name)
+    codes, spelt = pd.factorize(labels.ravel())
+    texts = [re.sub(r"\.0\b", "", text) for text in spelt]
+    days = date_labels.read_labels(texts, header, layout.options, layout.name)
     if None in days:
         bad = days.index(None)
         row = (

@@ -1,6 +1,7 @@
 """Open the files and their sheets, and find the table that holds each series."""
 
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 
 import pandas as pd
 
@@ -11,6 +12,7 @@ from longcast._core.counts.reading import is_among
 from longcast._core.errors import InputError, listing, suggestion
 from longcast._core.options import CountsOptions
 from longcast._core.tables import Column, Schema, TableReader, TableSource, matching_columns
+from longcast._core.tables.cells import Source
 from longcast._core.tables.schema import header_key, plain_name
 from longcast._core.tables.sources import expand_wildcards, open_sources
 
@@ -38,25 +40,39 @@ def open_layouts(sources: Sequence[TableSource], options: CountsOptions) -> list
             raise InputError(
                 f"{option('sheet')}: there is no sheet '{name}', only {listing(sheets) or 'tables'}."
             )
-    files = []
-    for tables in opened:
-        layouts = []
-        for source in [table for table in tables if is_among(table.sheet, options.sheet)] or tables:
-            # A pivot table's corner is blank, and so is a saved index's header.
-            if not source.headers[0] and not all(row[0].isdecimal() for row in source.top if any(row)):
-                source.headers[0] = ROW_LABELS
-            table = TableReader(source, hints, options.parsing)
-            table.name += f", sheet '{source.sheet}'" if len(tables) > 1 else ""
-            layouts.append(Layout(table, options, table.name))
-        files.append(layouts)
+    files = [_layouts(tables, hints, options) for tables in opened]
     _check_columns([layout for layouts in files for layout in layouts], options)
     for layouts in files:
-        if not any(layout.date_parts or layout.date_columns for layout in layouts):
+        if not any(layout.has_dates for layout in layouts):
             raise InputError(
-                f"{layouts[0].table.source.name} has no column of dates, and none across the top. Name the "
-                f"column with {option('date')}, or call it 'date'. Months need their year."
+                f"{layouts[0].file} has no column of dates, and none across the top. Name the column with "
+                f"{option('date')}, or call it 'date'. Months need their year."
             )
-    return [[layout for layout in layouts if layout.date_parts or layout.date_columns] for layouts in files]
+        _check_years([layout for layout in layouts if not layout.has_dates], layouts, "has no dates")
+    return [[layout for layout in layouts if layout.has_dates] for layouts in files]
+
+
+def _layouts(sheets: Sequence[Source], hints: Schema, options: CountsOptions) -> list[Layout]:
+    layouts = []
+    for sheet in [sheet for sheet in sheets if is_among(sheet.sheet, options.sheet)] or sheets:
+        # A pivot table's corner is blank, and so is a saved index's header.
+        if not sheet.headers[0] and not all(row[0].isdecimal() for row in sheet.top if any(row)):
+            sheet.headers[0] = ROW_LABELS
+        named = replace(sheet, name=f"{sheet.name}, sheet '{sheet.sheet}'") if len(sheets) > 1 else sheet
+        layouts.append(Layout(TableReader(named, hints, options.parsing), options, sheet.name))
+    if filled := [layout for layout in layouts if any(layout.table.top.values())]:
+        return filled
+    raise InputError(f"{sheets[0].name} has no rows under its header. Check that it was saved whole.")
+
+
+def _check_years(skipped: Sequence[Layout], layouts: Sequence[Layout], fault: str) -> None:
+    """Refuse to pass over one year's sheet among those of other years."""
+    years = [layout for layout in layouts if layout.table.source.sheet.isdecimal()]
+    if (lost := [layout for layout in years if layout in skipped]) and len(lost) < len(years):
+        raise InputError(
+            f"{lost[0].name} {fault}, unlike the other years. Correct its headers, or choose sheets with "
+            f"{option('sheet')}."
+        )
 
 
 def _with_index(source: TableSource) -> TableSource:
@@ -88,15 +104,10 @@ def no_such_series(layouts: Sequence[Layout], name: str, remedy: str) -> InputEr
     headers = _headers(layouts)
     values: dict[str, None] = {}
     for layout in layouts:
-        for header, cells in layout.table.top.items():
-            if (
-                header in layout.unused
-                and header not in layout.figures
-                and len(set(cells)) <= MAX_LISTED_VALUES
-            ):
-                values |= dict.fromkeys(cells)
+        for cells in (layout.table.top[header] for header in layout.texts if layout.has_dates):
+            values |= dict.fromkeys(cells if len(set(cells)) <= MAX_LISTED_VALUES else ())
     return InputError(
-        f"{listing(dict.fromkeys(layout.table.source.name for layout in layouts))}: there is no column '{name}', "
+        f"{listing(dict.fromkeys(layout.file for layout in layouts))}: there is no column '{name}', "
         f"only {listing(headers, 12)}.{suggestion(name, [*headers, *values])} {remedy}"
     )
 
@@ -163,10 +174,11 @@ def tables_in_use(files: Sequence[Sequence[Layout]], found: Sequence[str]) -> li
         ]
         if not held:
             raise InputError(
-                f"{layouts[0].table.source.name} has none of the series in use ({listing(found)}); it has "
+                f"{layouts[0].file} has none of the series in use ({listing(found)}); it has "
                 f"{listing(_headers(layouts))}. Name one with {option('driver')} or {option('target')}, or leave the "
                 "file out."
             )
+        _check_years([layout for layout in layouts if not layout.series], layouts, f"has no {found[0]}")
         used += held
     _give_filters(used)
     return used

@@ -303,7 +303,7 @@ class Converter:
         if self.parsing.date_order:
             return self.parsing.date_order
         evidence = self._evidence(dates.ORDERED, "date", "time", "utc_time")
-        return dates.settle_order(evidence, self.source.name)
+        return dates.settle_order(evidence, self.source.name, of_counts=bool(self._positions("count")))
 
     @cached_property
     def decimal(self) -> DecimalMark:

@@ -103,8 +103,11 @@ def likeliest_orders(texts: Iterable[str]) -> list[DateOrder]:
     return [order for order, count in readable.items() if count == max(readable.values())]
 
 
-def settle_order(evidence: Iterable[Iterable[str]], source: str) -> DateOrder:
-    """Return the order that a batch of dates shows, or else the only one that spaces them all evenly."""
+def settle_order(evidence: Iterable[Iterable[str]], source: str, of_counts: bool = False) -> DateOrder:
+    """Return the order that a batch of dates shows, or else the only one that spaces them all evenly.
+
+    The dates `of_counts` are a year's first months sooner than its first days, which no forecast could use.
+    """
     seen: set[str] = set()
     for texts in evidence:
         if len(orders := likeliest_orders(texts := set(texts))) == 1:
@@ -115,6 +118,8 @@ def settle_order(evidence: Iterable[Iterable[str]], source: str) -> DateOrder:
     if not (example := next((text for text, *read in days if len(set(read)) > 1), None)):
         return "dmy"
     even = [order for order, days in readings.items() if _is_even(sorted(set(filter(None, days))))]
+    if of_counts and any(all(day and day.month == 1 for day in days) for days in readings.values()):
+        even = [order for order, days in readings.items() if all(day and day.day == 1 for day in days)]
     if len(even) == 1:
         return even[0]
     raise InputError(
