@@ -2,19 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
 from longcast._core import calendar
 from longcast._core.counts import ALL
-from longcast._core.errors import InputError, listing, suggestion
+from longcast._core.errors import known_name
 from longcast._core.masking import is_small
 from longcast._forecasting import tables
 from longcast._forecasting.forecast import Forecast
@@ -37,8 +37,6 @@ from longcast.reports.text import brief_as_text
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
-
-Named = TypeVar("Named")
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -191,7 +189,9 @@ class ForecastResult(Result):
         return self.quantiles if name == "quantiles" else super().as_input(name)
 
     def _find(self, location: str, model: str | None) -> tuple[Forecast, Area]:
-        forecast = _named(self.run.forecasts, model or self.run.primary_model.name, "model")
+        forecast = self.run.forecasts[
+            known_name("model", model or self.run.primary_model.name, self.run.forecasts)
+        ]
         areas = {name: Area(LOCATION, name, (name,)) for name in forecast.locations}
         if self.run.kind.adds_over_locations:
             regions = reversed(self.plan.geography.regions)
@@ -201,7 +201,7 @@ class ForecastResult(Result):
             or len(self.run.panel.counts.locations) == len(forecast.locations) == 1
         ):
             areas[ALL] = Area(ALL, ALL, forecast.locations)
-        return forecast, _named(areas, location, "location")
+        return forecast, areas[known_name("location", location, areas)]
 
     def paths(self, location: str = ALL, model: str | None = None) -> pd.DataFrame:
         """Return joint sample paths, one row per draw and one column per period.
@@ -268,11 +268,3 @@ class ForecastResult(Result):
             data_through=self.run.data_through,
             headline=self.headline,
         )
-
-
-def _named(things: Mapping[str, Named], name: str, kind: str) -> Named:
-    if name not in things:
-        raise InputError(
-            f"No forecast has the {kind} '{name}'.{suggestion(name, things)} There are: {listing(things)}."
-        )
-    return things[name]

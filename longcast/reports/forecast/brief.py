@@ -1,7 +1,6 @@
 """Page one: what to expect, which services fall short, and how far to trust it."""
 
-import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import cast
 
@@ -12,15 +11,14 @@ from longcast._core import calendar
 from longcast._core.counts import ALL
 from longcast._forecasting.evaluation.track_record import TrackRecord
 from longcast._forecasting.forecast import quantiles_of
-from longcast.pipeline.run import ForecastRun
 from longcast.planning.capacity import Capacity
 from longcast.planning.plan import Plan
 from longcast.reports.charts import RED
 from longcast.reports.forecast import locations, track_record
 from longcast.reports.forecast.summary import chance
 from longcast.reports.forecast.view import AreaView, RunView, label_of
-from longcast.reports.formatting import capitalised, counted, short_labels, whole
-from longcast.reports.page import Fact, Facts, Report, Section, Table, folded_after, sentences
+from longcast.reports.formatting import counted, short_labels, whole
+from longcast.reports.page import Fact, Facts, Section, Table
 from longcast.reports.plots import Line, Plot
 from longcast.reports.series import fan, short_label
 

@@ -7,8 +7,8 @@ import pandas as pd
 
 from longcast._core import calendar
 from longcast._core.errors import listing
+from longcast._forecasting.explanation import Explanation
 from longcast._forecasting.forecast import quantiles_of
-from longcast._forecasting.model import Explanation
 from longcast.pipeline.recorded import Recorded
 from longcast.pipeline.run import ForecastRun
 from longcast.pipeline.warnings import MIN_PERIODS
@@ -21,6 +21,7 @@ from longcast.reports.plots import Line, Plot
 from longcast.reports.series import SHOWN_PERIODS, recent
 
 PALE_BLUE = "#b9d0e8"
+EVEN = 0.8  # a driver with this much of the heaviest's weight is named beside it
 
 
 def sections(view: RunView) -> Iterator[Section]:
@@ -32,11 +33,6 @@ def sections(view: RunView) -> Iterator[Section]:
         yield Section(title, [*blocks, *plots])
     if explanation and explanation.driver_matters:
         yield _delay_section(run, explanation)
-
-
-def _leader(run: ForecastRun, explanation: Explanation) -> str:
-    """Return the column of the driver that the delay and the share describe."""
-    return getattr(explanation, "driver", "") or run.task.archive.driver or ""
 
 
 def _driver_plots(run: ForecastRun) -> Iterator[Block]:
@@ -68,17 +64,21 @@ def _weights(run: ForecastRun, explanation: Explanation | None) -> tuple[str, li
             "rests mostly on their own history, and this report gives no delay, share or split by infections."
         )
         return f"{capitalised(names)} carried little weight", [text]
-    leader = capitalised(run.options.noun_of(_leader(run, explanation)))
+    leader = capitalised(run.options.noun_of(explanation.driver))
     if len(run.task.archive.drivers) == 1:
         return f"{leader} carried weight in this forecast", []
-    effects = sorted(getattr(explanation, "drivers", {}).items(), key=lambda pair: -pair[1].weight)
+    effects = sorted(explanation.drivers.items(), key=lambda pair: -pair[1].weight)
     rows = [
         [capitalised(run.options.noun_of(column)), percent(effect.weight, 0)] for column, effect in effects
     ]
     caption = f"A driver’s weight is how well it explains past {run.noun}, against the others."
-    return f"{leader} carried the most weight", [
-        Table(["Driver", "Weight"], rows, caption, order="Heaviest first")
+    title = f"{leader} carried the most weight"
+    even = [
+        run.options.noun_of(column) for column, one in effects if one.weight >= EVEN * effects[0][1].weight
     ]
+    if len(even) > 1:
+        title = f"{capitalised(listing(even))} carried about the same weight"
+    return title, [Table(["Driver", "Weight"], rows, caption, order="Heaviest first")]
 
 
 def _already_infected(run: ForecastRun, explanation: Explanation) -> list[Block]:
@@ -107,7 +107,7 @@ def _duration(days: float, typical: float) -> str:
 
 
 def _delay_section(run: ForecastRun, explanation: Explanation) -> Section:
-    column, weights = _leader(run, explanation), explanation.delay_weights
+    column, weights = explanation.driver, explanation.delay_weights
     driver = run.options.noun_of(column)
     weights = weights[: max(4, np.searchsorted(weights.cumsum(), 0.995) + 1)]
     bars = [Line("Share", pd.Series(weights), BLUE, "bars")]
@@ -127,7 +127,7 @@ def _delay_section(run: ForecastRun, explanation: Explanation) -> Section:
             "Single patients’ delays vary far more, as the chart shows."
         )
     sentences.append(
-        f"A 10% rise in {driver} brings a rise of about {10 * explanation.elasticity:.0f}% in {run.noun}."
+        f"A 10% rise in {driver} is followed by a rise of about {10 * explanation.elasticity:.0f}% in {run.noun}."
     )
     periods = pd.period_range(run.panel.counts.periods[0], periods=len(explanation.fitted))
     share = pd.Series(
@@ -139,7 +139,14 @@ def _delay_section(run: ForecastRun, explanation: Explanation) -> Section:
         caption = "The share moves with testing and coding as well as with risk."
         title = f"{capitalised(run.noun)} as a share of {driver}"
         plots.append(
-            Plot(caption, [Line("Share", recent(share), BLUE)], title, percent, is_share=True, height=150)
+            Plot(
+                caption,
+                [Line("Share", recent(share.loc[: share.last_valid_index()]), BLUE)],
+                title,
+                percent,
+                is_share=True,
+                height=150,
+            )
         )
     title = f"The delay from {driver} to {run.noun} averages about {middle}"
     return Section(title, [" ".join(sentences), *plots])

@@ -49,9 +49,7 @@ def fit_to_sheet(report: Report) -> tuple[int, float]:
         """`size` is the font's, as a multiple of the body's."""
         return gap + LINE_HEIGHT * size * np.ceil(len(text) * size / LINE_CHARACTERS) if text else 0
 
-    used = (
-        height(report.title, 1, 8) + height(report.headline, 1.75, -8) + height(report.standfirst, 1, 8)
-    )
+    used = height(report.title, 1, 8) + height(report.headline, 1.75, -8) + height(report.standfirst, 1, 8)
     used += sum(height(banner, 1, 22) for banner in report.banners)
     for section in report.brief:
         used += height(section.title, 1.25, 14)
@@ -75,5 +73,3 @@ def fitted(section: Section, rows: int) -> Section:
         return section
     table = replace(table, caption=table.caption + ELSEWHERE)
     return replace(section, blocks=[*words, *folded_after(table, rows)])
-
-

@@ -9,12 +9,10 @@ import numpy as np
 from longcast._core import calendar
 from longcast._core.counts import ALL
 from longcast._core.errors import listing
-from longcast._forecasting.forecast import quantiles_of
 from longcast.pipeline.run import ForecastRun
 from longcast.reports.forecast.view import RunView
 from longcast.reports.formatting import counted, percent
 from longcast.reports.page import Block, Bullets, Folded, Section, Table
-from longcast.reports.series import FAN_LEVELS
 
 RANGE_HEADERS = ("Expected", "50% range", "90% range")
 

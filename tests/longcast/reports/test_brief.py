@@ -160,3 +160,18 @@ def test_a_small_gap_or_an_incomplete_month_leaves_the_comparison(clinics, forec
     assert (
         f"against {earlier:,} in the 6 months to Nov 2022" in facts(forecast(counts, incomplete=1))[0].meaning
     )
+
+
+def test_the_report_names_the_driver_that_carried_weight(clinics, forecast):
+    counts, random = clinics({"A": 1}, 40), np.random.default_rng(2)
+    admissions = random.lognormal(7, 0.6, 42).round()
+    counts = counts.assign(
+        long_covid=random.poisson(admissions[:-2] / 5),
+        admissions=admissions[2:],
+        noise=random.poisson(500, 40),
+    )
+    titles = [
+        one.title for one in forecast(counts, model="default", driver=["noise", "admissions"]).report.sections
+    ]
+    assert "Admissions carried the most weight" in titles
+    assert any(title.startswith("The delay from admissions") for title in titles)
