@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from itertools import product
 
 import numpy as np
 import pandas as pd
@@ -91,10 +92,14 @@ def shared_out(
     return {member: total * (level / whole if counts_people else 1) for member, level in own.items()}
 
 
+def _reach_winter(periods: pd.PeriodIndex) -> bool:
+    return bool(periods.end_time.month.isin(DEEP_WINTER).any())
+
+
 def past_winter(periods: pd.PeriodIndex, years_ago: int = 1) -> pd.Period:
     """Return where a replay starts: at this time of year if `periods` reach into winter, or else in November."""
     middle = periods[0].start_time + pd.Timedelta(days=3)
-    if not periods.end_time.month.isin(DEEP_WINTER).any():
+    if not _reach_winter(periods):
         middle = middle.replace(month=WINTER_OPENS, day=1)
     return pd.Period(middle - pd.DateOffset(years=years_ago), periods.freqstr)
 
@@ -136,8 +141,10 @@ def worst_winter(
     """
     year = calendar.PERIODS_PER_YEAR[calendar.period_name(periods)]
     lifts = {}
-    for years_ago in range(1, len(recorded) // year + 1):
-        since = past_winter(periods, years_ago)
+    # Diagnoses trail a winter's infections, so a winter that is brought forward may start as late as February.
+    shifts = range(1 if _reach_winter(periods) else year // 4 + 1)
+    for years_ago, shift in product(range(1, len(recorded) // year + 1), shifts):
+        since = past_winter(periods, years_ago) + shift
         replay = recorded.reindex(pd.period_range(since, periods=min(len(periods), year)))
         before, after = recorded.loc[since - year : since - 1], recorded.loc[replay.index[-1] + 1 :][:year]
         is_open = replay.notna().all() & (before.count() >= year // 2)

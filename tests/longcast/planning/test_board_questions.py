@@ -177,6 +177,18 @@ def test_the_worst_winter_is_put_at_todays_level_and_growth_is_no_winter():
     )
 
 
+def test_a_winter_that_is_brought_forward_starts_with_its_worst_months():
+    level = np.full(40, 100.0)  # from January 2019
+    level[25:28] = [180, 200, 150]
+    counts = clinics(end="2022-04", months=40, A=level)
+    table = longcast.forecast(counts, model=Same(), horizon=3, worst_winter=True).scenarios
+    assert table.query("scenario != 'Main forecast' and target == 'incident'")["added"].tolist() == [
+        80,
+        100,
+        50,
+    ]
+
+
 def fewer_tests(wave):
     """Infections have a winter wave, which is `wave` times as high in 2021. From 2022, a twentieth are recorded."""
     dates = pd.date_range("2020-01", "2024-10", freq="MS")
