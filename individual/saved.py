@@ -57,7 +57,7 @@ class SavedModel:
 
 @contextmanager
 def opening(folder: object, kind: str) -> Iterator[None]:
-    """Turns the faults of a damaged model into one message. Wrap the unpacking of `details` in it too."""
+    """Turn the faults of a damaged model into one message. Wrap the unpacking of `details` in it too."""
     try:
         yield
     except InputError:
@@ -69,7 +69,7 @@ def opening(folder: object, kind: str) -> Iterator[None]:
 
 
 def refuse_other_model(out: str | os.PathLike[str] | None, kind: str) -> None:
-    """Training again replaces a model, but never one that another command made."""
+    """Refuse to replace a model that another command made."""
     if out is None:
         return
     try:

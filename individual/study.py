@@ -34,7 +34,7 @@ class Readings:
 
     @classmethod
     def ordered(cls, times: np.ndarray, values: np.ndarray) -> "Readings":
-        """Ties go by value, so that the order of rows can't show in a result."""
+        """Sort readings by time. Ties go by value, so that the order of rows can't show in a result."""
         if (times[1:] > times[:-1]).all():
             return cls(times, values)
         order = np.lexsort((values, times))
@@ -76,7 +76,7 @@ class Study:
         return TableReader(source, schema, self.parsing)
 
     def read(self, schema: Schema, may_be_empty: bool = False) -> pd.DataFrame:
-        """The whole table, indexed by row number."""
+        """Return the whole table, indexed by row number."""
         table = self.table(schema)
         if may_be_empty and not any(map(len, table.scan())):
             types = {column.name: TYPES[column.kind] for column in schema.columns if not column.optional}
@@ -86,7 +86,7 @@ class Study:
         return frame
 
     def participants(self, *needed: str) -> pd.DataFrame:
-        """One row per person, indexed and sorted by `person_id`. The `needed` columns must exist."""
+        """Return one row per person, indexed and sorted by `person_id`. The `needed` columns must exist."""
         people, name = self._participants, self.table(schemas.PARTICIPANTS).name
         if absent := [column for column in needed if column not in people]:
             raise InputError(f"{name} has no column {listing(map(repr, absent))}. Add or rename it.")
@@ -110,7 +110,7 @@ class Study:
     def readings(
         self, wanted: Sequence[Schema], people: Iterable[str]
     ) -> Iterator[tuple[str, list[Readings]]]:
-        """Each of `people` in turn, with their rows from each (person_id, time, value) table.
+        """Yield each of `people` in turn, with their rows from each (person_id, time, value) table.
 
         Rows go through a nameless scratch file, so memory holds one batch or one person whatever their
         order, and nothing is left behind even if the process is killed.

@@ -77,7 +77,7 @@ def _listed(text: str) -> tuple[str, ...]:
 
 
 def meanings(text: str) -> tuple[str, ...]:
-    """The names meant by 'Brain_Fog', 'Chest pain (sharp)' or 'Smell / taste'. Unknown words have none."""
+    """Return the names meant by 'Brain_Fog', 'Chest pain (sharp)' or 'Smell / taste'. Unknown words have none."""
     remarks = map(plain, _BRACKETS.findall(text))
     # "(yes/no)" is the question's form, but "(not sure)" may undo the symptom.
     if any(_DOUBT.search(remark) and "yes" not in remark.split() for remark in remarks):
@@ -87,7 +87,7 @@ def meanings(text: str) -> tuple[str, ...]:
 
 
 def _as_answered(text: str) -> str:
-    """'cough (no)' as none, and 'cough: yes' as cough."""
+    """Read 'cough (no)' as none, and 'cough: yes' as cough."""
     match = _ANSWERED.fullmatch(text)
     if not match:
         return text
@@ -97,7 +97,7 @@ def _as_answered(text: str) -> str:
 
 
 def read_symptoms(study: Study, may_be_empty: bool = False) -> pd.DataFrame:
-    """By row: `person_id`, `date` and the `symptom` as worded, or `NO_SYMPTOMS`.
+    """Return each row's `person_id`, `date` and `symptom` as worded, or `NO_SYMPTOMS`.
 
     A no shows only that the survey was answered, and a blank not even that.
     """
@@ -113,7 +113,7 @@ def read_symptoms(study: Study, may_be_empty: bool = False) -> pd.DataFrame:
 
 
 def resembled(text: str, among: Collection[str]) -> str | None:
-    """Which of these names is within the text, or a slip away from it. A listed wording is no near miss."""
+    """Return which of these names is within the text, or a slip away from it. A listed wording is no near miss."""
     if _listed(text):
         return None
     wordings = {plain(name): name for name in sorted(among)}

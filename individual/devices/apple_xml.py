@@ -25,7 +25,7 @@ _REMEDY = "Export it again from the Health app."
 
 
 def read_records(file: File, attributes: Sequence[str]) -> Iterator[dict[str, pa.Array]]:
-    """These attributes of each `Record`, as text that is null where a record lacks one."""
+    """Yield these attributes of each `Record`, as text that is null where a record lacks one."""
     if file.size > MAX_UNPACKED_BYTES:
         raise InputError(f"{file} is over 50 GB, the limit. {_REMEDY}")
     depth = 0
@@ -40,7 +40,7 @@ def read_records(file: File, attributes: Sequence[str]) -> Iterator[dict[str, pa
 
 
 def _blocks(stream: IO[bytes], file: File) -> Iterator[bytes]:
-    """Runs of whole tags, from the root on, without comments."""
+    """Yield runs of whole tags, from the root on, without comments."""
     prolog, root, rest = stream.read(MAX_TAG_BYTES).partition(ROOT)
     if b"<!ENTITY" in prolog:
         raise InputError(f"{file} declares XML entities, which no Health export does. {_REMEDY}")
@@ -60,7 +60,7 @@ def _blocks(stream: IO[bytes], file: File) -> Iterator[bytes]:
 
 
 def _without_comments(text: bytes) -> tuple[bytes, bytes, bytes]:
-    """The text without its whole comments, split where an unfinished one opens."""
+    """Return the text without its whole comments, split where an unfinished one opens."""
     if b"!" not in text:
         return text, b"", b""
     end = text.rfind(b"-->") + 3

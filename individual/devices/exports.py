@@ -158,7 +158,7 @@ def read_export(
 
 
 def _files_of(person: str, found: list[files.File], read: ReadExport) -> list[files.File]:
-    """Where files are in this person's name, those in other names at the same depth are other people's."""
+    """Keep the files that may be this person's. Those in other names at the depth of theirs are other people's."""
     own = {file: i for file in found for i, name in enumerate(file.path) if person_named(name) == person}
     if not own:
         return found

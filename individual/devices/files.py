@@ -55,7 +55,7 @@ class File:
             return stream.read(size)
 
     def copy(self, folder: Path, cut: int = 0, inserted: bytes = b"") -> Path:
-        """A copy under a name of our own, with `inserted` after its first `cut` bytes."""
+        """Return a copy under a name of our own, with `inserted` after its first `cut` bytes."""
         path = folder / f"table{''.join(Path(self.name[-12:]).suffixes[-2:])}"
         with self.open() as stream, path.open("wb") as copy:
             copy.write(stream.read(cut) + inserted)
@@ -74,7 +74,7 @@ def _reading(file: object) -> Iterator[None]:
 
 
 def is_clutter(name: str) -> bool:
-    """Whether an operating system, an editor or an unfinished run left this."""
+    """Return whether an operating system, an editor or an unfinished run left this."""
     return name.startswith((".", "~$", "__MACOSX")) and name not in (".", "..")
 
 

@@ -68,7 +68,10 @@ def garmin_batches(files: Sequence[Summaries]) -> Iterator[Batch]:
 
 
 def _typed(content: Any) -> Iterator[tuple[str, dict[str, Any]]]:
-    """A push names its type of summary. A pull is a bare list, whose fields have to tell."""
+    """Yield each summary with its type.
+
+    A push names its type of summary. A pull is a bare list, whose fields have to tell.
+    """
     for item in content if isinstance(content, list) else [content]:
         if "startTimeInSeconds" not in item and "calendarDate" not in item:
             yield from ((name, fields) for name in _TYPES for fields in item.get(name, []))
@@ -149,7 +152,7 @@ def _readings(summaries: list[_Summary]) -> Iterator[tuple[Kind, np.ndarray]]:
 
 
 def _on_local_clock(in_utc: np.ndarray, summaries: list[_Summary]) -> np.ndarray:
-    """Each record takes the offset of the last summary to start, so epochs show when clocks changed."""
+    """Give each record the offset of the last summary to start, so that epochs show when clocks changed."""
     starts, offsets = np.array(sorted({(summary.start, summary.offset) for summary in summaries})).T
     changes = np.flatnonzero(np.diff(offsets, prepend=DAY))
     starts, offsets = starts[changes], offsets[changes]

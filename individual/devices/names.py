@@ -62,7 +62,7 @@ def code_in(name: str) -> str | None:
 
 
 def same_scheme(first: str, second: str) -> bool:
-    """P01 and P02 are two people, whereas P01 may be a study's name for P355472."""
+    """Return whether two codes differ only in their digits. P01 is not P02, but may be a study's name for P355472."""
     return re.sub(r"\d", "0", first) == re.sub(r"\d", "0", second)
 
 

@@ -157,7 +157,7 @@ def _pick(person: str, read: ReadExport, people: People) -> _Wearer:
 
 
 def _by_readings(wearer: _Wearer, may_split: bool, people: People) -> Iterator[_Wearer]:
-    """Where two folders clash, each folder at that depth is a person. Any other clash leaves the wearer out."""
+    """Split a wearer whose folders clash into one for each folder. Any other clash leaves the wearer out."""
     if (clash := first_clash(wearer.parts)) is None:
         people.notices.note(*_joined_folders(wearer))
         yield wearer

@@ -78,13 +78,16 @@ def _run_starts(keys: np.ndarray) -> np.ndarray:
 
 
 def _from_best_source(periods: np.ndarray, sources: np.ndarray) -> np.ndarray:
-    """Which records come from the most trusted source of their period. `periods` must be in order."""
+    """Return which records come from the most trusted source of their period. `periods` must be in order."""
     starts = _run_starts(periods)
     return sources == np.repeat(np.minimum.reduceat(sources, starts), np.diff(starts, append=len(periods)))
 
 
 def _heart_rate(found: np.ndarray) -> Series:
-    """Each minute comes from one source, and each second once. A repeated hour keeps both its passes."""
+    """Merge the heart rates.
+
+    Each minute comes from one source, and each second once. A repeated hour keeps both its passes.
+    """
     time, rate, source, fold = (found[name].copy() for name in ("time", "value", "source", "fold"))
     del found
     moment = time // MINUTE * (2 * MINUTE) + fold * MINUTE + time % MINUTE
@@ -100,7 +103,7 @@ def _heart_rate(found: np.ndarray) -> Series:
 
 
 def _steps(found: np.ndarray) -> tuple[Series, Series]:
-    """Steps by minute, and by day."""
+    """Return steps by minute, and by day."""
     counted = counted_once(found)
     return counted[counted.end - counted.start <= MAX_WALK_SECONDS].by(MINUTE), counted.by(DAY)
 

@@ -109,7 +109,7 @@ def epoch_seconds(times: pa.Array | pa.ChunkedArray) -> np.ndarray:
 
 
 def source_codes(names: pa.Array) -> np.ndarray:
-    """A number for each source's name that sorts watches first and phones last."""
+    """Return a number for each source's name that sorts watches first and phones last."""
 
     def code(name: str) -> int:
         on_wrist, in_pocket = re.search("(?i)watch", name), re.search("(?i)phone|ipod|mobiletrack", name)

@@ -33,14 +33,14 @@ class Intervals:
         )
 
     def union(self) -> "Intervals":
-        """The stretches of time that these cover, with their lengths as amounts."""
+        """Return the stretches of time that these cover, with their lengths as amounts."""
         start, end = np.sort(self.start), np.sort(self.end)
         gaps = np.flatnonzero(start[1:] > end[:-1])
         start, end = np.append(start[:1], start[gaps + 1]), np.append(end[gaps], end[-1:])
         return Intervals(start, end, (end - start).astype(float))
 
     def up_to(self, times: np.ndarray) -> np.ndarray:
-        """The total amount before each of `times`."""
+        """Return the total amount before each of `times`."""
         if not len(self.start):
             return np.zeros(times.shape)
         edges, rate = np.append(self.start, self.end), self.amount / (self.end - self.start)
@@ -51,12 +51,12 @@ class Intervals:
         return np.interp(times, edges, np.append(0, np.cumsum(rates[:-1] * np.diff(edges))))
 
     def within(self, other: "Intervals") -> np.ndarray:
-        """The amount that falls inside each of `other`."""
+        """Return the amount that falls inside each of `other`."""
         before, through = self.up_to(np.stack([other.start, other.end]))
         return through - before
 
     def by(self, unit: int) -> tuple[np.ndarray, np.ndarray]:
-        """The start of each unit of time that these touch, and its whole amount. Totals are kept."""
+        """Return the start of each unit of time that these touch, and its whole amount. Totals are kept."""
         touched = Intervals(self.start // unit, -(-self.end // unit), self.amount).union()
         lengths = touched.end - touched.start
         starts = unit * (np.arange(lengths.sum()) + np.repeat(touched.end - np.cumsum(lengths), lengths))
@@ -66,7 +66,7 @@ class Intervals:
 
 
 def counted_once(found: np.ndarray) -> Intervals:
-    """Sources are taken in order of trust, and each adds only the steps that those before it missed.
+    """Take sources in order of trust, each adding only the steps that those before it missed.
 
     An interval adds its share for the time in which no better source counted a step, and never more than
     it counted over and above them.

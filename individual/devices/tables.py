@@ -113,7 +113,7 @@ def _schema(layout: Layout, table: TableReader) -> Schema:
 
 
 def _times(cells: pa.Table, layout: Layout, file: File) -> list[np.ndarray]:
-    """When each row starts and, if it is an interval, ends."""
+    """Return when each row starts and, if it is an interval, ends."""
     times = [epoch_seconds(cells[header]) for header in (layout.time, layout.end) if header]
     for time, header in zip(times, layout.time_of_day, strict=False):
         clocks = map_distinct(

@@ -51,7 +51,7 @@ class BinnedFeatures:
         return cls(np.array(values, float, order="C"), np.array(labels, bool), bins, extents)
 
     def beside(self, columns: np.ndarray, extra: np.ndarray) -> "BinnedFeatures":
-        """These columns, and then one more."""
+        """Return these columns, and then one more."""
         added = BinnedFeatures.of(extra[:, None], self.labels)
         return BinnedFeatures(
             np.ascontiguousarray(np.hstack([self.values[:, columns], added.values])),
@@ -68,7 +68,7 @@ class Forest:
     drawn: np.ndarray  # training row × tree: whether that tree's sample holds it
 
     def is_sound(self, features: int) -> bool:
-        """Whether every path leads down to a leaf, for trees that come from a file."""
+        """Return whether every path leads down to a leaf, for trees that come from a file."""
         inner = np.flatnonzero(self.nodes["feature"] != LEAF)
         left, feature = self.nodes["left"][inner], self.nodes["feature"][inner]
         splits = (inner < left) & (left + 1 < len(self.nodes)) & (feature >= 0) & (feature < features)
@@ -76,7 +76,7 @@ class Forest:
         return bool(splits.all() and roots.all() and self.drawn.shape[1] == len(self.roots))
 
     def votes(self, values: np.ndarray, skipped: np.ndarray | None = None) -> tuple[np.ndarray, np.ndarray]:
-        """Each row's mean vote, and how far the splits on each feature moved it from the trees' roots.
+        """Return each row's mean vote, and how far the splits on each feature moved it from the trees' roots.
 
         `skipped` (row × tree) names trees to leave out, such as those that were grown on that row.
         """
@@ -87,7 +87,7 @@ class Forest:
         return votes / voters, moves / voters[:, None]
 
     def importances(self, features: int) -> np.ndarray:
-        """Each feature's share of the fall in impurity, averaged over the trees."""
+        """Return each feature's share of the fall in impurity, averaged over the trees."""
         impurity = self.nodes["weight"] * self.nodes["share"] * (1 - self.nodes["share"])
         splits = np.flatnonzero(self.nodes["feature"] != LEAF)
         left, tree = self.nodes["left"][splits], np.searchsorted(self.roots, splits, "right")
@@ -103,7 +103,7 @@ def grow(
     settings: ForestSettings,
     rng: np.random.Generator,
 ) -> Forest:
-    """A forest on these rows of `data` that splits only on these columns."""
+    """Return a forest on these rows of `data` that splits only on these columns."""
     most_nodes = min(2 ** (settings.depth + 1), 2 * len(rows) // settings.leaf + 1)
     nodes, roots = np.zeros(settings.trees * most_nodes, NODE), np.zeros(settings.trees, np.int64)
     draws = np.zeros((settings.trees, len(data.labels)))
@@ -128,7 +128,7 @@ def _grow_trees(
     roots: np.ndarray,
     draws: np.ndarray,
 ) -> int:
-    """Fills `nodes`, `roots` and `draws`. Each node owns a span of `members`, which its children divide."""
+    """Fill `nodes`, `roots` and `draws`. Each node owns a span of `members`, which its children divide."""
     members, spans = np.zeros(len(rows), np.int64), np.zeros((2 * len(rows), 3), np.int64)
     tally, used = np.zeros((MAX_BINS, 3)), 0
     for tree in range(len(roots)):
@@ -179,7 +179,7 @@ def _choose_split(
     rng: np.random.Generator,
     tally: np.ndarray,
 ) -> int:
-    """Sets the node's feature and threshold if a split helps, and gives the last bin that goes left."""
+    """Set the node's feature and threshold if a split helps, and return the last bin that goes left."""
     best_gain, best_bin, to_try = 1e-9, 0, int(len(columns) ** 0.5)
     for turn in range(len(columns)):
         pick = turn + int(rng.random() * (len(columns) - turn))

@@ -85,17 +85,17 @@ class Ranking:
         return float(self.thresholds[best : best + 2].mean())
 
     def roc_curve(self) -> np.ndarray:
-        """Sensitivity at each false-positive rate in `GRID`."""
+        """Return sensitivity at each false-positive rate in `GRID`."""
         return np.interp(GRID, self.false_alarms, self.recall)
 
     def pr_curve(self) -> np.ndarray:
-        """Precision on first reaching each recall in `GRID`."""
+        """Return precision on first reaching each recall in `GRID`."""
         reached = np.searchsorted(self.recall[1:], GRID - 1e-12)
         return self.precision[np.minimum(reached, len(self.precision) - 1)]
 
 
 def calibration(labels: ArrayLike, risks: ArrayLike, bins: int = 8) -> pd.DataFrame:
-    """The mean `predicted` risk and `observed` share in bins of about equal `count`, lowest first."""
+    """Return the mean `predicted` risk and `observed` share in bins of about equal `count`, lowest first."""
     pairs = pd.DataFrame({"predicted": np.asarray(risks, float), "observed": np.asarray(labels, float)})
     edges = np.quantile(pairs["predicted"], np.linspace(0, 1, bins + 1)[1:-1])
     binned = pairs.groupby(np.searchsorted(edges, pairs["predicted"]))

@@ -21,7 +21,7 @@ class Split(NamedTuple):
 def _shuffled_strata(
     groups: ArrayLike, labels: ArrayLike | None, rng: np.random.Generator
 ) -> tuple[np.ndarray, list[np.ndarray]]:
-    """Each row's group number, and the shuffled numbers of the groups with and without a positive row."""
+    """Return each row's group number, and the shuffled numbers of the groups with and without a positive row."""
     names, numbers = np.unique(np.asarray(groups), return_inverse=True)
     positive = np.zeros(len(names), bool)
     if labels is not None:
@@ -34,7 +34,7 @@ def _split(in_test: np.ndarray) -> Split:
 
 
 def holdout(groups: ArrayLike, labels: ArrayLike | None, share: float, rng: np.random.Generator) -> Split:
-    """About `share` of the groups for testing, stratified by the yes-or-no `labels` if there are any."""
+    """Return about `share` of the groups for testing, stratified by the yes-or-no `labels` if there are any."""
     numbers, strata = _shuffled_strata(groups, labels, rng)
     # Each side gets one of a stratum's groups at least, if it has two.
     sizes = [min(max(1, round(share * len(stratum))), len(stratum) - 1) for stratum in strata]
@@ -43,7 +43,7 @@ def holdout(groups: ArrayLike, labels: ArrayLike | None, share: float, rng: np.r
 
 
 def folds(groups: ArrayLike, labels: ArrayLike | None, count: int, rng: np.random.Generator) -> list[Split]:
-    """`count` splits whose test sides hold each row once, stratified like `holdout`."""
+    """Return `count` splits whose test sides hold each row once, stratified like `holdout`."""
     numbers, strata = _shuffled_strata(groups, labels, rng)
     multinomial_split = np.concatenate(strata)
     if len(multinomial_split) < count:

@@ -93,7 +93,10 @@ def load_dataset(
     wanted: Collection[str] = (),
     known: Collection[str] = (),
 ) -> Dataset:
-    """The `wanted` symptom features get a column even if nobody reports them. A model learnt the `known` names."""
+    """Read a study, and work out each person's features.
+
+    The `wanted` symptom features get a column even if nobody reports them. A model learnt the `known` names.
+    """
     released = stanford.is_release(study)
     if released and not labelled:
         raise InputError(

@@ -18,7 +18,7 @@ MAX_LEVELS = 12  # a column with more is free text or an identifier
 
 
 def symptoms_by_phase(answers: pd.DataFrame) -> pd.DataFrame:
-    """People reporting each symptom in each phase, against what the totals alone would lead one to expect."""
+    """Return people reporting each symptom in each phase, against what the totals alone would lead one to expect."""
     reports = answers.loc[
         answers["symptom"] != NO_SYMPTOMS, ["person_id", "phase", "symptom"]
     ].drop_duplicates()
@@ -38,7 +38,7 @@ def symptoms_by_phase(answers: pd.DataFrame) -> pd.DataFrame:
 
 
 def cohort_table(dataset: Dataset) -> pd.DataFrame:
-    """Each trait among people with and without Long COVID: a mean and its SD, or a level's share."""
+    """Return each trait among people with and without Long COVID: a mean and its SD, or a level's share."""
     rows = [
         (trait, *row)
         for trait in dataset.people.columns.drop(list(NOT_TRAITS), errors="ignore")

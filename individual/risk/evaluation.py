@@ -38,7 +38,10 @@ def shuffled(dataset: Dataset, seed: int) -> Dataset:
 
 
 def _comparable(dataset: Dataset, plan: FeaturePlan) -> tuple[Dataset, list[str]]:
-    """Paired differences need the same people in every model. With too few, heart rate stands alone."""
+    """Return the people and models to compare.
+
+    Paired differences need the same people in every model. With too few, heart rate stands alone.
+    """
     complete = dataset.features[list(plan.symptoms)].notna().all(axis=1)
     testable = complete.to_numpy() & ~dataset.people.index.isin(plan.held_aside)
     if not plan.symptoms or rarer_label(dataset.labels[testable]) < MIN_PER_LABEL:

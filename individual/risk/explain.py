@@ -25,7 +25,7 @@ class CaseStudy:
 
 
 def case_study(design: TrialDesign, trials: pd.DataFrame) -> CaseStudy:
-    """Of the trial whose areas are nearest to their means."""
+    """Refit and explain the trial whose areas are nearest to their means."""
     areas = trials.pivot(index="trial", columns="model", values=["roc_auc", "pr_auc"])
     trial = int(((areas - areas.mean()) ** 2).sum(axis=1).idxmin())
     train, test = design.split(trial)

@@ -44,7 +44,7 @@ FEATURES = {
 
 
 def heart_features(bpm: np.ndarray) -> np.ndarray:
-    """In the order of `FEATURES`."""
+    """Return a window's features, in the order of `FEATURES`."""
     intervals = 60_000 / bpm
     modes, centres = decompose(bpm)
     divergence = divergences(intervals.reshape(DAYS, PER_DAY))
@@ -73,7 +73,7 @@ def _variability(intervals: np.ndarray) -> list[float]:
 
 
 def divergences(days: np.ndarray) -> np.ndarray:
-    """The Kullback-Leibler divergence of each row's Gaussian kernel density from each other's."""
+    """Return the Kullback-Leibler divergence of each row's Gaussian kernel density from each other's."""
     grid, spacing = np.linspace(days.min(), days.max(), DENSITY_POINTS, retstep=True)
     # Scott's rule. A day that was filled in has next to no spread, and would fall between grid points.
     widths = np.maximum(days.std(axis=1, ddof=1) * days.shape[1] ** -0.2, spacing or 1.0)[:, None, None]

@@ -95,7 +95,7 @@ def describe_people(dataset: Dataset) -> str:
 
 
 def train(dataset: Dataset, plan: FeaturePlan, seed: int) -> RiskModel:
-    """Each forest learns from everyone who has its features. One with too few such people is not grown."""
+    """Grow each forest on everyone who has its features. One with too few such people is not grown."""
     classifiers, held_aside = {}, dataset.people.index.isin(plan.held_aside)
     for name, features in plan.forests.items():
         values = dataset.features[list(features)].to_numpy()

@@ -62,7 +62,7 @@ def _round(dataset: Dataset, model: RiskModel, stages: dict[str, str], known: pd
 
 
 def _stacked(tables: list[pd.DataFrame]) -> pd.DataFrame:
-    """An empty table must not have a say in the columns' order and types."""
+    """Stack tables, giving an empty one no say in the columns' order and types."""
     return pd.concat([table for table in tables if len(table)] or tables[:1])
 
 

@@ -131,7 +131,7 @@ def _eliminate_half(data: BinnedFeatures, columns: np.ndarray, rng: np.random.Ge
 def _cross_validated(
     data: BinnedFeatures, groups: list[np.ndarray], settings: ForestSettings, rng: np.random.Generator
 ) -> np.ndarray:
-    """The ROC-AUC of each group of columns, on the same folds."""
+    """Return the ROC-AUC of each group of columns, on the same folds."""
     votes = np.zeros((len(groups), len(data.labels)))
     for train, test in folds(np.arange(len(data.labels)), data.labels, FOLDS, rng):
         unseen = data.values[test]
@@ -141,7 +141,7 @@ def _cross_validated(
 
 
 def _score_groupings(data: BinnedFeatures, columns: np.ndarray, seed: int, trial: int) -> np.ndarray:
-    """For each column and last for a fresh probe of noise, the score of the random group that it fell in."""
+    """Return the score of the random group that each column fell in, and last that of a probe of noise."""
     rng = generator(seed, "grouping", len(columns), trial)
     probed = data.beside(columns, rng.normal(size=len(data.labels)))
     count = len(columns) + 1
@@ -171,7 +171,7 @@ def _best_set(data: BinnedFeatures, columns: np.ndarray, most: int, rng: np.rand
 def _tune(
     data: BinnedFeatures, train: np.ndarray, test: np.ndarray, rng: np.random.Generator
 ) -> ForestSettings:
-    """By squared error: on a dozen people, most settings tie on ROC-AUC."""
+    """Choose settings by squared error, since on a dozen people most tie on ROC-AUC."""
 
     def error(settings: ForestSettings) -> float:
         votes, _ = grow(data, train, np.arange(data.values.shape[1]), settings, rng).votes(data.values[test])

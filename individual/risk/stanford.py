@@ -38,7 +38,7 @@ def participants(study: Study) -> pd.DataFrame:
 
 
 def answers(study: Study, people: pd.Index) -> pd.DataFrame:
-    """Everyone completed the survey, so here a missing row does mean no symptom."""
+    """Read the symptoms by phase. Everyone completed the survey, so here a missing row does mean no symptom."""
     rows = study.read(SYMPTOMS)
     if "present" in rows:
         rows = rows[rows["present"].fillna(False)]
@@ -57,7 +57,7 @@ def answers(study: Study, people: pd.Index) -> pd.DataFrame:
 
 
 def readings(study: Study, people: Iterable[str]) -> Iterator[tuple[str, list[Readings]]]:
-    """From the `<person>_hr.csv` files, in RHR_Data.zip or unpacked anywhere in the folder."""
+    """Read the `<person>_hr.csv` files, in RHR_Data.zip or unpacked anywhere in the folder."""
     folder = Path(study.name)
     unpacked = {path.name: path for path in sorted(folder.rglob("*_hr.csv"))}
     if unpacked:

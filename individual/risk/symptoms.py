@@ -29,7 +29,7 @@ def _own_name(text: str) -> str:
 
 
 def _names(text: str, known: Collection[str]) -> tuple[str, ...]:
-    """'Heart palpitations' as 'palpitations'. Unknown words, and those `known` to a model, keep their own name."""
+    """Read 'Heart palpitations' as 'palpitations'. Unknown words, and those `known` to a model, keep their own name."""
     meant = meanings(text)
     if _own_name(text) not in known and (len(meant) == 1 or meant == SMELL_OR_TASTE):
         return meant
@@ -39,7 +39,7 @@ def _names(text: str, known: Collection[str]) -> tuple[str, ...]:
 
 
 def named(rows: pd.DataFrame, known: Collection[str] = ()) -> pd.DataFrame:
-    """A row for each `symptom` meant, beside its `wording`."""
+    """Return a row for each `symptom` meant, beside its `wording`."""
     distinct = rows["symptom"].unique()
     if len(distinct) > MAX_NAMES:
         raise InputError(
@@ -51,7 +51,7 @@ def named(rows: pd.DataFrame, known: Collection[str] = ()) -> pd.DataFrame:
 
 
 def by_phase(surveys: pd.DataFrame, infection_dates: pd.Series, known: Collection[str] = ()) -> pd.DataFrame:
-    """Dated answers as (person_id, phase, symptom, date). Those from before the infection are dropped."""
+    """Return dated answers as (person_id, phase, symptom, date). Those from before the infection are dropped."""
     days = (surveys["date"] - infection_dates.reindex(surveys["person_id"]).to_numpy()).dt.days
     phases = pd.cut(days, [*PHASE_STARTS.values(), np.inf], right=False, labels=list(PHASE_STARTS))
     return named(surveys.assign(phase=phases.astype(object)), known).dropna(subset="phase")
@@ -60,7 +60,7 @@ def by_phase(surveys: pd.DataFrame, infection_dates: pd.Series, known: Collectio
 def refuse_near_misses(
     study: Study, answers: pd.DataFrame, features: Collection[str], known: Collection[str]
 ) -> None:
-    """A feature under other words would count as absent."""
+    """Refuse a feature under other words, which would count as absent."""
     for phase in FEATURE_PHASES:
         wanted = {name.partition(".")[2] for name in features if phase_of(name) == phase}
         texts = answers.loc[answers["phase"] == phase, "wording"]
@@ -74,12 +74,12 @@ def feature_name(phase: str, symptom: str) -> str:
 
 
 def phase_of(feature: str) -> str | None:
-    """None for a heart-rate feature."""
+    """Return a symptom feature's phase, or None for a heart-rate feature."""
     return feature.partition(".")[0] if "." in feature else None
 
 
 def symptom_features(answers: pd.DataFrame, people: pd.Index, also: Collection[str] = ()) -> pd.DataFrame:
-    """1 or 0 for each reported symptom and each of `also`. NaN where that phase has no answer."""
+    """Return 1 or 0 for each reported symptom and each of `also`. NaN where that phase has no answer."""
     columns: dict[str, np.ndarray] = {}
     for phase in FEATURE_PHASES:
         given = answers[answers["phase"] == phase]

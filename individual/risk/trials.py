@@ -58,7 +58,10 @@ class TrialDesign:
         return self.data["heart_rate"].labels
 
     def split(self, trial: int) -> Split:
-        """Those who chose the features always train; the test side is 30% of everyone, from the rest."""
+        """Split the people for one trial.
+
+        Those who chose the features always train; the test side is 30% of everyone, from the rest.
+        """
         free, rng = np.flatnonzero(~self.held_aside), generator(self.seed, "split", trial)
         test = free[holdout(free, self.labels[free], TEST_SHARE * len(self.labels) / len(free), rng).test]
         return Split(np.setdiff1d(np.arange(len(self.labels)), test), test)
@@ -139,7 +142,7 @@ def trial_table(outcomes: Mapping[str, TrialResults]) -> pd.DataFrame:
 
 
 def _spread(values: pd.Series, name: str) -> dict[str, float]:
-    """The range of 95% of the trials, and the paper's 95% interval, which is that of their mean."""
+    """Return the range of 95% of the trials, and the paper's 95% interval, which is that of their mean."""
     lower, upper = values.quantile([0.025, 0.975])
     figures = {"": values.mean(), "_lower": lower, "_upper": upper, "_mean_margin": 1.96 * values.sem()}
     return {name + suffix: figure for suffix, figure in figures.items()}
@@ -155,7 +158,7 @@ def margin_of_error(values: pd.Series) -> float:
 
 
 def summary(trials: pd.DataFrame) -> pd.DataFrame:
-    """A row for each model: means over the trials, with the spread of both areas."""
+    """Return a row for each model: means over the trials, with the spread of both areas."""
     rows = [
         {"model": model, **_spread(own["roc_auc"], "roc_auc"), **_spread(own["pr_auc"], "pr_auc")}
         | own.drop(columns=["model", "trial"]).mean().to_dict()

@@ -15,7 +15,7 @@ MAX_STEPS = 498
 
 
 def decompose(signal: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The modes from slowest to fastest, and their centre frequencies in cycles per point."""
+    """Return the modes from slowest to fastest, and their centre frequencies in cycles per point."""
     spectra, centres = np.zeros((MODES, len(signal))), 0.5 * np.arange(MODES) / MODES
     _settle(dct(signal), np.arange(len(signal)) / (2 * len(signal)), spectra, centres)
     order = np.argsort(centres, kind="stable")

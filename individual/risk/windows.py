@@ -33,7 +33,7 @@ class HeartRateWindow:
 
 
 def resting(heart: Readings, steps: Readings | None) -> Readings:
-    """The plausible readings with no step in the 30 minutes up to them."""
+    """Return the plausible readings with no step in the 30 minutes up to them."""
     lowest, highest = PLAUSIBLE["heart_rate"]
     kept = (heart.values >= lowest) & (heart.values <= highest)
     if steps is not None:
@@ -43,7 +43,7 @@ def resting(heart: Readings, steps: Readings | None) -> Readings:
 
 
 def half_hour_means(heart: Readings) -> tuple[np.ndarray, np.ndarray]:
-    """The half hours since 1970 that have readings, and their means. A repeated row counts once."""
+    """Return the half hours since 1970 that have readings, and their means. A repeated row counts once."""
     new = np.ones(len(heart), bool)
     new[1:] = (heart.times[1:] != heart.times[:-1]) | (heart.values[1:] != heart.values[:-1])
     slots = heart.times[new].astype("datetime64[30m]").astype(np.int64)
@@ -54,7 +54,10 @@ def half_hour_means(heart: Readings) -> tuple[np.ndarray, np.ndarray]:
 def four_weeks(
     heart: Readings, steps: Readings | None, infected: np.datetime64 | None, rule: WindowRule
 ) -> HeartRateWindow:
-    """Without `steps` the readings are taken as resting ones; without `infected` any day may start."""
+    """Find a person's window, or raise `NoWindowError`.
+
+    Without `steps` the readings are taken as resting ones; without `infected` any day may start.
+    """
     if not len(heart):
         raise NoWindowError("no heart rate")
     slots, means = half_hour_means(resting(heart, steps))
@@ -87,7 +90,7 @@ def four_weeks(
 
 
 def _rest_known_on(slots: np.ndarray, means: np.ndarray, steps: Readings) -> np.ndarray:
-    """The day on which the steps show each half hour to be rest. Infinite where they are missing.
+    """Return the day on which the steps show each half hour to be rest. Infinite where they are missing.
 
     That is its own day if it has a row of steps, and for a day in bed the next that has.
     """
@@ -117,7 +120,7 @@ def _are_totals(steps: Readings, start: int) -> bool:
 def _adequate_windows(
     slots: np.ndarray, known_on: np.ndarray, earliest: int
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Their first days, in order, and where each begins and ends among the slots."""
+    """Return the first day of each adequate window, in order, and where it begins and ends among the slots."""
     days = slots // PER_DAY
     starts = np.unique(np.unique(days)[:, None] - np.arange(EDGE_DAYS))
     starts = starts[starts >= earliest]

@@ -37,12 +37,12 @@ class Backbone:
         return [torch.tensor(row) for row in ids]
 
     def spans(self, texts: Sequence[str]) -> list[np.ndarray]:
-        """Where each token starts and ends in its text."""
+        """Return where each token starts and ends in its text."""
         found = self.tokenizer(list(texts), return_offsets_mapping=True)["offset_mapping"]
         return [np.array(spans) for spans in found]
 
     def read(self, tokens: Sequence[torch.Tensor]) -> list[torch.Tensor]:
-        """The last block's states for one batch, token by width."""
+        """Return the last block's states for one batch, token by width."""
         ids = pad_sequence(list(tokens), batch_first=True).to(self.model.device)
         mask = pad_sequence([torch.ones_like(row) for row in tokens], batch_first=True).to(ids.device)
         states = self.model(input_ids=ids, attention_mask=mask).last_hidden_state
@@ -50,7 +50,7 @@ class Backbone:
 
     @torch.no_grad()
     def states(self, texts: Sequence[str], progress: Progress | None = None) -> list[torch.Tensor]:
-        """Each text's states, in half precision. Texts of like length share a batch, to spare padding."""
+        """Return each text's states, in half precision. Texts of like length share a batch, to spare padding."""
         distinct = sorted(set(texts))
         tokens = dict(zip(distinct, self.tokens(distinct), strict=True))
         waiting = sorted(distinct, key=lambda text: -len(tokens[text]))
@@ -67,7 +67,7 @@ class Backbone:
 
 @contextmanager
 def _quietly() -> Iterator[None]:
-    """Without the library's progress bars and its remarks on unused output layers."""
+    """Silence the library's progress bars and its remarks on unused output layers."""
     logs = transformers.utils.logging
     level, bars = logs.get_verbosity(), logs.is_progress_bar_enabled()
     logs.set_verbosity_error()
@@ -87,7 +87,7 @@ def _has_bfloat16() -> bool:
 
 
 def load_backbone(name: str, *, trainable: bool = False) -> Backbone:
-    """A Hugging Face model by name or folder. Its weights must be safetensors, and its code is never run."""
+    """Return a Hugging Face model by name or folder. Its weights must be safetensors, and its code is never run."""
     dtype = torch.bfloat16 if _has_bfloat16() and not trainable else torch.float32
     try:
         with _quietly():

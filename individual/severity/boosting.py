@@ -31,7 +31,7 @@ PARAMETERS = {
 
 
 def word_sets(cells: pd.Series) -> pd.Series:
-    """A survey is a tuple already; 'asthma; diabetes' becomes one."""
+    """Return each cell as a tuple of words, such as those of 'asthma; diabetes'."""
 
     def split(cell: str | tuple[str, ...]) -> tuple[str, ...]:
         return tuple(map(str.strip, cell.replace(",", ";").split(";"))) if isinstance(cell, str) else cell
@@ -51,7 +51,7 @@ def _features(visits: pd.DataFrame, levels: dict[str, list[str]]) -> np.ndarray:
 
 
 def _with_gaps(pairs: pd.DataFrame, random: np.random.Generator) -> pd.DataFrame:
-    """A copy with inputs blanked at random. Trees send a blank that they never met an arbitrary way."""
+    """Return a copy with inputs blanked at random. Trees send a blank that they never met an arbitrary way."""
     history = [name for name in pairs if name.startswith(HISTORY)]
     alone = ["symptoms", "earlier_score", "months_since_infection", *history, *DAILY_MEASURES]
     gaps = pd.DataFrame(random.random((len(pairs), len(alone))) < GAP_SHARE, pairs.index, alone)
@@ -70,7 +70,7 @@ class Boosted:
 
 
 def fit_boosted(pairs: pd.DataFrame, task: TrainingTask) -> Boosted:
-    """The held-back rows settle the number of trees, which are then grown on both sides."""
+    """Fit XGBoost. The held-back rows settle the number of trees, which are then grown on both sides."""
     xgboost = require("xgboost", extra="boost")
     pairs, train = pairs.iloc[np.concatenate(task.split)], len(task.split.train)
     worded = [name for name in pairs if name.startswith(HISTORY) and pairs[name].dtype == object]

@@ -36,7 +36,10 @@ class ScoreCalibration:
 
 
 def calibrate(held_out: pd.DataFrame, index: Index) -> ScoreCalibration:
-    """Errors grow with the score, so each bound comes from the rows with the nearest predictions."""
+    """Table the intervals and chances for each predicted score.
+
+    Errors grow with the score, so each bound comes from the rows with the nearest predictions.
+    """
     predicted, observed = held_out["predicted"].to_numpy(), held_out["observed"].to_numpy()
     people = held_out["person_id"].nunique()
     near_people = min(people, max(MIN_NEIGHBOURS, NEIGHBOUR_SHARE * people))

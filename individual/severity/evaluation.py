@@ -46,7 +46,7 @@ class HeldOutScores:
         )
 
     def metrics(self) -> pd.DataFrame:
-        """One row for each model: the means over the seeds, then their standard deviations."""
+        """Return one row for each model: the means over the seeds, then their standard deviations."""
         seeds = self.by_seed().groupby("model", sort=False)[list(MEASURES)]
         return seeds.mean().join(seeds.std().add_suffix("_sd")).reset_index()
 
@@ -125,7 +125,7 @@ def validate(
 
 
 def _with_others_intervals(held_out: pd.DataFrame, index: Index) -> pd.DataFrame:
-    """Each seed's intervals come from the errors on other people, so that their coverage is a real test."""
+    """Add each seed's intervals from the errors on other people, so that their coverage is a real test."""
     intervals = []
     for _, rows in held_out.groupby("model"):
         for _, tested in rows.groupby("seed"):

@@ -50,7 +50,7 @@ class Pairs:
         return f"{len(self.rows):,} pairs of visits from {self.people:,} people"
 
     def fingerprints(self) -> np.ndarray:
-        """A number for each pair that can't be worked out without knowing its dates and scores."""
+        """Return a number for each pair that can't be worked out without knowing its dates and scores."""
         facts = self.rows[["person_id", "date", "next_date", "score", "next_score"]].itertuples(index=False)
         texts = (f"{who}|{day:%F}|{later:%F}|{now:g}|{then:g}" for who, day, later, now, then in facts)
         return np.frombuffer(
@@ -75,7 +75,7 @@ def read_pairs(
 
 
 def unseen_pairs(study: Study, model: SeverityModel) -> Pairs:
-    """The pairs of the people whom the model was not trained on."""
+    """Return the pairs of the people whom the model was not trained on."""
     pairs = read_pairs(study, model.index, model.history, min_people=1)
     people = pairs.rows["person_id"]
     seen = people.isin(people[np.isin(pairs.fingerprints(), model.fingerprints)])
@@ -93,7 +93,7 @@ def unseen_pairs(study: Study, model: SeverityModel) -> Pairs:
 def fit_final(
     pairs: Pairs, evaluation: HeldOutScores, trainer: NetworkTrainer | None, objective: Objective, seed: int
 ) -> SeverityModel:
-    """Every model fitted to everyone, with the intervals that validation gave it."""
+    """Return every model fitted to everyone, with the intervals that validation gave it."""
     rows = pairs.rows
     task = task_on(rows, np.arange(len(rows)), pairs.index.threshold, objective, seed)
     return SeverityModel(

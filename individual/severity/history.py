@@ -45,7 +45,7 @@ _UNKNOWN = {*BLANK_MARKS, "unknown"} - {"none"}
 
 
 def choose_history(study: Study, named: Sequence[str]) -> dict[str, Kind]:
-    """The usual columns that the study has and the `named` ones, each with the kind of its cells."""
+    """Return the usual columns that the study has and the `named` ones, each with the kind of its cells."""
     if not named and not study.has(schemas.PARTICIPANTS):
         study.notices.note("There is no participants table, so age and conditions are not used.")
         return {}
@@ -81,7 +81,7 @@ def _kind(cells: pd.Series) -> Kind:
 
 
 def _read(table: TableReader, kinds: Mapping[str, Kind]) -> pd.DataFrame:
-    """Indexed by person. Words are in lower case."""
+    """Read these columns by person, with words in lower case."""
     if absent := [name for name in kinds if table.position(name, *USUAL.get(name, ())) is None]:
         raise InputError(
             f"{table.name} has no column for {listing(absent)}, which the model was trained on. "
@@ -107,7 +107,7 @@ def _read(table: TableReader, kinds: Mapping[str, Kind]) -> pd.DataFrame:
 
 
 def read_people(study: Study, kinds: Mapping[str, Kind]) -> pd.DataFrame:
-    """Each participant's `infection_date` and history, indexed by person."""
+    """Return each participant's `infection_date` and history, indexed by person."""
     if not kinds and not study.has(schemas.PARTICIPANTS):
         return pd.DataFrame({"infection_date": pd.Series([], pd.Index([], object), "datetime64[ns]")})
     infected = study.participants().reindex(columns=["infection_date"]).astype("datetime64[ns]")

@@ -30,7 +30,7 @@ PROBE_TOLERANCE = 0.1  # well above the rounding of bfloat16
 
 
 def choose_backbone(name: str | None, trainable: bool, notices: Notices) -> Backbone:
-    """A named backbone is never replaced by another."""
+    """Load the named backbone, or the first default that can be had. A named backbone is never replaced by another."""
     if name is not None:
         return load_backbone(str(Path(name).resolve()) if Path(name).is_dir() else name, trainable=trainable)
     try:
@@ -53,7 +53,7 @@ class LanguageModel:
     def read(
         self, texts: Sequence[str], progress: Progress | None = None
     ) -> tuple[np.ndarray, list[np.ndarray]]:
-        """Each text's predicted score, and its tokens' causal gates."""
+        """Return each text's predicted score, and its tokens' causal gates."""
         scores, gates = [], []
         for start in range(0, len(texts), TEXTS_AT_ONCE):
             states = self.backbone.states(
@@ -83,7 +83,7 @@ def _within(progress: Progress | None, start: int, total: int) -> Progress | Non
 
 
 def restore(stored: StoredNetwork, name: str | None = None) -> LanguageModel:
-    """`name` says where the backbone is now, if it has moved."""
+    """Rebuild a saved network on its backbone. `name` says where the backbone is now, if it has moved."""
     backbone = load_backbone(name or stored.backbone, trainable=stored.tuned_backbone is not None)
     other = InputError(
         f"{backbone.name} is not the backbone that this model was trained with. "

@@ -24,7 +24,7 @@ def narratives(visits: pd.DataFrame) -> list[str]:
 
 
 def narrative(visit: Mapping[str, Any]) -> str:
-    """The score comes last: a decoder's token sees only what stands before it."""
+    """Put a visit into words. The score comes last: a decoder's token sees only what stands before it."""
     means = [
         f"{label} {round(visit[name], place):.0f}"
         for name, (label, place) in _MEASURES.items()
@@ -60,7 +60,7 @@ def _history(visit: Mapping[str, Any]) -> Iterator[str]:
 
 
 def terms(text: str) -> Iterator[tuple[str, int, int]]:
-    """Each word with its span. A number is named by what it measures, as in 'steps #'."""
+    """Yield each word with its span. A number is named by what it measures, as in 'steps #'."""
     for match in _TERM.finditer(text):
         if match["number"]:
             for word in re.finditer(r"\w+", match["label"]):

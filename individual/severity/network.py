@@ -29,7 +29,7 @@ def _head(width: int) -> nn.Module:
 
 
 def info_nce(mixed: Tensor, whole: Tensor) -> Tensor:
-    """The paper's equation 3. `mixed` is environment by person by width; `whole` is person by width."""
+    """Return the paper's equation 3. `mixed` is environment by person by width; `whole` is person by width."""
     similarity = functional.normalize(mixed, dim=-1) @ functional.normalize(whole, dim=-1).T
     return -similarity.log_softmax(dim=-1).diagonal(dim1=1, dim2=2).mean()
 
@@ -52,7 +52,7 @@ class GatedNetwork(nn.Module):
         self.score_mean, self.score_sd = scores.mean(), scores.std().clamp(min=1.0)
 
     def split(self, states: Sequence[Tensor]) -> tuple[Tensor, Tensor, Tensor]:
-        """Each person's confounder and causal vectors, and each token's causal gate."""
+        """Return each person's confounder and causal vectors, and each token's causal gate."""
         device = self.state_mean.device
         tokens = pad_sequence(list(states), batch_first=True).to(device, torch.float32, copy=True)
         tokens = tokens.sub_(self.state_mean).div_(self.state_sd)
@@ -63,7 +63,7 @@ class GatedNetwork(nn.Module):
         return confounder, causal, gates[..., 1]
 
     def forward(self, states: Sequence[Tensor]) -> tuple[Tensor, Tensor]:
-        """The causal head's scores, and the causal gates."""
+        """Return the causal head's scores, and the causal gates."""
         _, causal, gates = self.split(states)
         return self.causal_head(causal) * self.score_sd + self.score_mean, gates
 

@@ -28,7 +28,7 @@ def usual_inputs(pairs: pd.DataFrame) -> list[str]:
 
 
 def unfamiliar_words(model: SeverityModel, visits: pd.DataFrame) -> Iterator[str]:
-    """Notes on answers such as 'F' where training had 'female'."""
+    """Yield notes on answers such as 'F' where training had 'female'."""
     for name, known in model.boosted.levels.items():
         if name.startswith(HISTORY) and known:
             words = word_sets(visits[name]).explode().dropna()
@@ -46,7 +46,7 @@ def predict_scores(
     visits: pd.DataFrame,
     progress: Progress | None,
 ) -> pd.DataFrame:
-    """The severity table for `visits`, by the model of that name.
+    """Return the severity table for `visits`, by the model of that name.
 
     The network has not learnt from narratives that lack a usual input, so those go to XGBoost, which has.
     """

@@ -16,7 +16,7 @@ COMMON = 0.5  # the share of people whose symptoms and conditions the typical on
 def term_gates(
     texts: Sequence[str], spans: Sequence[np.ndarray], gates: Sequence[np.ndarray]
 ) -> pd.DataFrame:
-    """For each word of each `text` (a position): its `token`, span and mean gate over the pieces in it."""
+    """Return each word of each `text` (a position): its `token`, span and mean gate over the pieces in it."""
     rows: list[tuple[int, str, int, int, float]] = []
     for i, (text, pieces, gate) in enumerate(zip(texts, spans, gates, strict=True)):
         words, starts, ends = zip(*terms(text), strict=True)
@@ -27,7 +27,7 @@ def term_gates(
 
 
 def saliency_table(words: Sequence[pd.DataFrame]) -> pd.DataFrame:
-    """From rows of `person_id, token, saliency`. A word that few people have could give one away."""
+    """Sum up the gates of each word that many people share, since a rare one could give someone away."""
     if not words:
         return pd.DataFrame(columns=["token", "mean_saliency", "max_saliency", "people"])
     table = (
@@ -52,7 +52,7 @@ def highlighted(text: str, words: pd.DataFrame) -> list[tuple[str, float]]:
 
 
 def typical_narrative(pairs: pd.DataFrame, index: Index) -> str:
-    """Medians and majorities among people at or above the threshold, so that it is nobody's record."""
+    """Describe the medians and majorities among people at or above the threshold, which is nobody's record."""
     people = pairs.drop_duplicates("person_id")
     ill = people[people["score"] >= index.threshold]
     people = ill if len(ill) >= 2 * MIN_PEOPLE else people

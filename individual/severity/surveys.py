@@ -22,7 +22,7 @@ def item_named(text: str) -> str | None:
 
 
 def read_surveys(study: Study, index: Index, for_scoring: bool) -> pd.DataFrame:
-    """`person_id`, `date` and a tuple of `symptoms`, from the symptoms table or else from the visits."""
+    """Return `person_id`, `date` and a tuple of `symptoms`, from the symptoms table or else from the visits."""
     rows = _listed(study, for_scoring) if study.has(schemas.SYMPTOMS) else _ticked(study, index, for_scoring)
     order = [*ITEMS, *sorted(set(rows["symptom"]) - set(ITEMS))]
     rows = rows.assign(rank=pd.Categorical(rows["symptom"], order).codes).drop_duplicates()
@@ -48,7 +48,7 @@ def _listed(study: Study, for_scoring: bool) -> pd.DataFrame:
 
 
 def _ticked(study: Study, index: Index, for_scoring: bool) -> pd.DataFrame:
-    """Yes-or-no columns in the visits table. A visit with a blank among them has no survey."""
+    """Read the yes-or-no columns of the visits table. A visit with a blank among them has no survey."""
     table = study.table(schemas.VISITS)
     items = {header: item for header in table.headers if (item := item_named(header))}
     absent = [item for item in index.points if item not in items.values()]

@@ -17,7 +17,7 @@ from longcast._individual.study import Study
 
 
 def read_visits(study: Study, index: Index, history: Mapping[str, Kind]) -> tuple[pd.DataFrame, list[str]]:
-    """The described visits, and everyone in the study, with a scored visit or without."""
+    """Return the described visits, and everyone in the study, with a scored visit or without."""
     visits, people = _scored(study, index), read_people(study, history)
     everyone = sorted({*visits["person_id"], *people.index})
     if unscored := int(visits["score"].isna().sum()):
@@ -59,7 +59,10 @@ def _one_a_day(study: Study, schema: Schema) -> pd.DataFrame:
 
 
 def _scored(study: Study, index: Index) -> pd.DataFrame:
-    """A recorded score stands. Others are summed from a survey; without visits, each survey is one."""
+    """Return the visits with their scores.
+
+    A recorded score stands. Others are summed from a survey; without visits, each survey is one.
+    """
     if not study.has(schemas.VISITS) and study.has(schemas.SYMPTOMS):
         surveys = read_surveys(study, index, for_scoring=True)
         return surveys.assign(score=_summed(surveys["symptoms"], index))

@@ -38,7 +38,7 @@ def validation_splits(pairs: pd.DataFrame, threshold: int, seed: int) -> dict[in
 def task_on(
     pairs: pd.DataFrame, rows: np.ndarray, threshold: int, objective: Objective, *names: int
 ) -> TrainingTask:
-    """The task of learning from these rows alone. The `names`, a seed first, fix all that is random in it."""
+    """Return the task of learning from these rows alone. The `names`, a seed first, fix all that is random in it."""
     random = generator(*names)
     inner = _split(pairs.iloc[rows], threshold, STOPPING_SHARE, random)
     split = Split(rows[inner.train], rows[inner.test])

@@ -40,7 +40,7 @@ def _seeded(task: TrainingTask) -> Iterator[None]:
 
 
 def _batches(rows: np.ndarray, size: int) -> list[np.ndarray]:
-    """Of even size, since batch normalisation can't train on a last batch of one."""
+    """Deal rows into batches of even size, since batch normalisation can't train on a last batch of one."""
     return np.array_split(rows, -(-len(rows) // size))
 
 
@@ -50,7 +50,7 @@ def reader(states: Sequence[Tensor]) -> Reader:
 
 @torch.no_grad()
 def run_network(network: GatedNetwork, read: Reader, rows: np.ndarray) -> tuple[np.ndarray, list[np.ndarray]]:
-    """The predicted scores of these rows, and the causal gates of their tokens."""
+    """Return the predicted scores of these rows, and the causal gates of their tokens."""
     network.eval()
     scores, gates = [], []
     for batch in _batches(rows, FROZEN.batch):
@@ -88,7 +88,7 @@ def fine_tune(
 def _descend(
     network: GatedNetwork, encoder: nn.Module, read: Reader, task: TrainingTask, schedule: TrainingSchedule
 ) -> None:
-    """Leaves both modules with the weights that did best on the held-back rows, the first ones included."""
+    """Train both modules, and leave them with the weights that did best on the held-back rows, the first included."""
     both = nn.ModuleList([network, encoder])
     groups = [
         {"params": network.parameters()},

@@ -19,7 +19,7 @@ KEY = ["person_id", "date"]
 def _nearest(
     visits: pd.DataFrame, others: pd.DataFrame, *, shift: int, within: int, direction: str
 ) -> pd.DataFrame:
-    """For each visit, the person's row of `others` closest to `shift` days later. Blank if there is none."""
+    """Return, for each visit, the person's row of `others` closest to `shift` days later; blank if there is none."""
     wanted = visits[["person_id"]].assign(day=visits["date"] + pd.Timedelta(days=shift)).sort_values("day")
     found = pd.merge_asof(
         wanted,
@@ -34,13 +34,13 @@ def _nearest(
 
 
 def symptoms_at(visits: pd.DataFrame, surveys: pd.DataFrame) -> pd.Series:
-    """The latest survey of the week up to each visit, or None."""
+    """Return the latest survey of the week up to each visit, or None."""
     found = _nearest(visits, surveys, shift=0, within=SURVEY_DAYS, direction="backward")["symptoms"]
     return found.astype(object).where(found.notna(), None)
 
 
 def wearable_means(visits: pd.DataFrame, daily: pd.DataFrame) -> pd.DataFrame:
-    """Means over the four weeks before each visit's day, where a week or more was recorded."""
+    """Return means over the four weeks before each visit's day, where a week or more was recorded."""
     people = pd.Index(visits["person_id"].unique())
 
     def positions(frame: pd.DataFrame) -> np.ndarray:
@@ -60,7 +60,7 @@ def wearable_means(visits: pd.DataFrame, daily: pd.DataFrame) -> pd.DataFrame:
 
 
 def describe(scored: pd.DataFrame, people: pd.DataFrame, daily: pd.DataFrame) -> pd.DataFrame:
-    """Scored visits with their context. `people` is indexed by person: infection date and history."""
+    """Return scored visits with their context. `people` is indexed by person: infection date and history."""
     visits = scored.sort_values(KEY, ignore_index=True).join(people, on="person_id")
     earlier = _nearest(
         visits, visits[[*KEY, "score"]], shift=-1, within=EARLIER_SCORE_DAYS - 1, direction="backward"
@@ -74,7 +74,7 @@ def describe(scored: pd.DataFrame, people: pd.DataFrame, daily: pd.DataFrame) ->
 
 
 def paired(visits: pd.DataFrame) -> pd.DataFrame:
-    """The visits that have another three months later, with its `next_date` and `next_score`."""
+    """Return the visits that have another three months later, with its `next_date` and `next_score`."""
     later = _nearest(
         visits, visits[[*KEY, "score"]], shift=HORIZON_DAYS, within=HORIZON_SLACK_DAYS, direction="nearest"
     )

@@ -38,7 +38,7 @@ class Cases:
 
 
 def groups_per_result(groups: np.ndarray, labels: np.ndarray) -> int:
-    """How many groups hold the rarer result."""
+    """Return how many groups hold the rarer result."""
     return min(len(np.unique(groups[labels])), len(np.unique(groups[~labels])))
 
 
@@ -63,7 +63,7 @@ def load_cases(study: Study, settings: TriageSettings, group: str | None) -> Cas
 
 
 def _tests(study: Study, group: str | None) -> pd.DataFrame:
-    """One row for each person and day, in that order."""
+    """Return one row for each person and day, in that order."""
     rows = study.read(schemas.TESTS)
     rows = rows.sort_values(["person_id", "test_date"])
     by_day = rows.assign(group=_groups(study, rows, group)).groupby(["person_id", "test_date"])
@@ -76,7 +76,10 @@ def _tests(study: Study, group: str | None) -> pd.DataFrame:
 
 
 def _groups(study: Study, tests: pd.DataFrame, column: str | None) -> np.ndarray:
-    """Tests are related if they share a person or a value of `column`, even at one remove."""
+    """Number the groups of related tests.
+
+    Tests are related if they share a person or a value of `column`, even at one remove.
+    """
     person, people = pd.factorize(tests["person_id"])
     if column is None:
         return person
@@ -97,7 +100,7 @@ def _groups(study: Study, tests: pd.DataFrame, column: str | None) -> np.ndarray
 
 
 def _symptoms(study: Study, tests: pd.DataFrame) -> np.ndarray:
-    """Whether any symptom was reported in the detection period or on the day of the test."""
+    """Return whether any symptom was reported in the detection period or on the day of the test."""
     status = np.full(len(tests), "not asked", object)
     if study.has(schemas.SYMPTOMS):
         answers = read_symptoms(study, may_be_empty=True)

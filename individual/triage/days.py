@@ -46,7 +46,7 @@ class DailySignals:
         return cls(pd.Index([], dtype=object), np.empty(0, "i8"), np.empty((0, 2)))
 
     def before(self, people: pd.Index, dates: np.ndarray) -> np.ndarray:
-        """Case × signal × day, oldest first, for the 60 days before each date. NaN where there is none."""
+        """Return case × signal × day, oldest first, for the 60 days before each date. NaN where there is none."""
         first = _keys(self.people.get_indexer(people), dates.astype("datetime64[D]")) - HISTORY_DAYS
         history = np.empty((len(first), 2, HISTORY_DAYS))
         in_case_blocks(lambda cases: self._fill(history[cases], first[cases]), len(first))
@@ -69,7 +69,7 @@ def in_case_blocks(work: Callable[[slice], Done], cases: int) -> list[Done]:
 
 
 def reported_days(study: Study, first: np.datetime64, last: np.datetime64) -> DailySignals:
-    """The daily table from `first` through `last`. Its `people` are all who have a row on any day."""
+    """Return the daily table from `first` through `last`. Its `people` are all who have a row on any day."""
     if not study.has(_DAILY):
         return DailySignals.none()
     table = study.table(_DAILY)
@@ -124,7 +124,7 @@ def _one_row_a_day(days: DailySignals, table: TableReader) -> DailySignals:
 
 
 def nightly(heart: Readings, steps: Readings, min_readings: int) -> tuple[np.ndarray, np.ndarray]:
-    """The days with enough step-free readings before 7:00, and for each their mean and the day's steps."""
+    """Return the days with enough step-free readings before 7:00, and for each their mean and the day's steps."""
     day = heart.times.astype("datetime64[D]")
     lowest, highest = PLAUSIBLE["heart_rate"]
     at_night = np.flatnonzero(
@@ -171,7 +171,7 @@ def people_with_readings(study: Study) -> pd.Index:
 def computed_days(
     study: Study, devices: pd.Series, min_readings: int | None
 ) -> tuple[DailySignals, pd.Index]:
-    """Days from the raw readings of the people in `devices`, and those who have too few in every night."""
+    """Return days from the raw readings of the people in `devices`, and those who have too few in every night."""
     keys, values, too_sparse, unknown = [], [], [], 0
     tables = study.readings([schemas.HEART_RATE, schemas.STEPS], devices.index)
     for number, ((person, (heart, steps)), device) in enumerate(zip(tables, devices, strict=True)):
@@ -201,7 +201,7 @@ def computed_days(
 
 
 def devices_of(study: Study) -> pd.Series:
-    """The maker of each enrolled person's device, from participants or else from the devices table."""
+    """Return the maker of each enrolled person's device, from participants or else from the devices table."""
     named = [pd.Series(dtype=object)]
     if study.has(DEVICES):
         named.append(study.read(DEVICES).set_index("person_id")["device"])

@@ -11,7 +11,7 @@ from longcast._individual.triage.settings import DETECTION_DAYS, GRID
 
 
 def window_grid(cases: Cases, rows: np.ndarray) -> pd.DataFrame:
-    """How many features of each signal pass the t-test, for each end and length of the window."""
+    """Return how many features of each signal pass the t-test, for each end and length of the window."""
     deviations, labels, counts = Deviations(cases.histories.values[rows]), cases.labels[rows], []
     for window in GRID:
         passed = select_in(window, deviations.features(window), labels, np.arange(len(NAMES))).passed
@@ -20,7 +20,7 @@ def window_grid(cases: Cases, rows: np.ndarray) -> pd.DataFrame:
 
 
 def changes_by_day(cases: Cases, rows: np.ndarray) -> pd.DataFrame:
-    """The mean change from baseline and its standard error, by signal, result and day before the test."""
+    """Return the mean change from baseline and its standard error, by signal, result and day before the test."""
     changes, parts = Deviations(cases.histories.values[rows]).by_day(), {}
     for i, signal in enumerate(SIGNALS):
         for result, chosen in (("positive", cases.labels[rows]), ("negative", ~cases.labels[rows])):
@@ -30,7 +30,7 @@ def changes_by_day(cases: Cases, rows: np.ndarray) -> pd.DataFrame:
 
 
 def feature_table(selection: Selection, model: TriageModel | None = None) -> pd.DataFrame:
-    """Each feature's t-test, clearest first, and its weight if `model` is a logistic regression."""
+    """Return each feature's t-test, clearest first, and its weight if `model` is a logistic regression."""
     table = pd.DataFrame(
         {
             "feature": np.array(NAMES)[selection.candidates],

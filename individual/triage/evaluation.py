@@ -78,7 +78,7 @@ class FoldScores:
         return {**self.key, **areas.mean(), **areas.std().add_suffix("_sd"), "random_pr_auc": luck, **counts}
 
     def chance_of_a_test(self, capacity: float) -> np.ndarray:
-        """For each of `rows`: 1 in the top `capacity` of them, 0 below it, and a fair share in a tie across it."""
+        """Return 1 for each of `rows` in the top `capacity`, 0 below it, and a fair share in a tie across it."""
         # Each fold has a model of its own, so places in the fold can be compared where scores can't.
         places = np.concatenate([(rankdata(-fold.scores) - 0.5) / len(fold.scores) for fold in self.folds])
         _, tie, tied = np.unique(places, return_inverse=True, return_counts=True)
@@ -87,13 +87,13 @@ class FoldScores:
 
 
 def random_pr_auc(tests: int, positives: float) -> float:
-    """The mean over all orders. In a small fold it is well above the share of positives."""
+    """Return the mean PR-AUC over all orders. In a small fold it is well above the share of positives."""
     harmonic = (1 / np.arange(1, tests + 1)).sum()
     return float((harmonic + (tests - harmonic) * (positives - 1) / (tests - 1)) / tests)
 
 
 def main_split(cases: Cases, settings: TriageSettings, seed: int) -> Split:
-    """Drawn before the cohort is taken, so that no cohort trains on what another holds out."""
+    """Hold out 20% before the cohort is taken, so that no cohort trains on what another holds out."""
     whole = holdout(cases.groups, cases.labels, HELD_OUT_SHARE, generator(seed, "triage", "held out"))
     in_cohort = cases.histories.in_cohort(settings.cohort)
     return Split(*(rows[in_cohort[rows]] for rows in whole))
@@ -113,7 +113,7 @@ def evaluate(
     workers: Workers,
     progress: Progress | None,
 ) -> list[FoldScores]:
-    """Two outcomes for each variant. Variants of one cohort meet the same folds."""
+    """Return two outcomes for each variant. Variants of one cohort meet the same folds."""
     plans: list[tuple[TriageSettings, SplitName, list[Split]]] = []
     for settings in variants:
         main = main_split(cases, settings, seed)
@@ -129,7 +129,7 @@ def evaluate(
 
 
 def allocation_table(outcomes: Sequence[FoldScores]) -> pd.DataFrame:
-    """The share of tests that come back positive at each capacity, beside that of testing at random."""
+    """Return the share of tests that come back positive at each capacity, beside that of testing at random."""
     rows = []
     for outcome in outcomes:
         labels = outcome.all_labels[outcome.rows]
@@ -142,7 +142,7 @@ def allocation_table(outcomes: Sequence[FoldScores]) -> pd.DataFrame:
 
 
 def symptom_table(outcomes: Sequence[FoldScores], cases: Cases) -> pd.DataFrame:
-    """How many positives with and without symptoms are found when 30% can be tested."""
+    """Return how many positives with and without symptoms are found when 30% can be tested."""
     parts = []
     for outcome in outcomes:
         tests = cases.tests.iloc[outcome.rows].assign(found=outcome.chance_of_a_test(SYMPTOM_CAPACITY))

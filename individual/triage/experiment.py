@@ -101,7 +101,7 @@ def run_experiment(
 
 
 def _other_cohorts(cases: Cases, settings: TriageSettings, seed: int) -> list[TriageSettings]:
-    """Those with enough tests to learn from."""
+    """Return the other cohorts that have enough tests to learn from."""
     others = [replace(settings, cohort=cohort) for cohort in get_args(Cohort) if cohort != settings.cohort]
     trained = [main_split(cases, other, seed).train for other in others]
     counts = [groups_per_result(cases.groups[rows], cases.labels[rows]) for rows in trained]

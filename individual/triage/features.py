@@ -19,7 +19,7 @@ MIN_SCALE = np.array([0.5, 100.0])  # beats a minute, steps a day
 
 
 def _quantiles(values: np.ndarray, levels: Sequence[float]) -> np.ndarray:
-    """`np.nanquantile` over the last axis, which would loop over people in Python."""
+    """Return quantiles over the last axis, as `np.nanquantile` would by looping over people in Python."""
     ordered, last = np.sort(values), np.maximum(np.sum(~np.isnan(values), axis=-1, keepdims=True) - 1, 0)
     place = last * np.array(levels)
     below, above = (
@@ -47,11 +47,11 @@ class Deviations:
         self.scales = np.stack([np.ones_like(mean), *scales], axis=-1)[..., None]
 
     def by_day(self) -> np.ndarray:
-        """Case × signal × detection day: the value less the baseline's median."""
+        """Return case × signal × detection day: the value less the baseline's median."""
         return self.histories[..., DETECTION] - self.median[..., None]
 
     def features(self, window: FeatureWindow) -> np.ndarray:
-        """Case × `NAMES`. NaN where the window holds no day."""
+        """Return case × `NAMES`. NaN where the window holds no day."""
         recent = self.histories[..., days_of(window)]
         lowest, median, highest = _quantiles(recent, [0, 0.5, 1])
         summaries = np.stack([_mean(recent), median, highest, lowest, highest - lowest], axis=-1)[:, :, None]

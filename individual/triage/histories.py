@@ -54,7 +54,7 @@ class Histories:
         return self.high_frequency & (self.fitbit | (cohort == "high-frequency"))
 
     def reasons(self, cohort: Cohort) -> np.ndarray:
-        """Why each case can't be used, or an empty text."""
+        """Return why each case can't be used, or an empty text."""
         outside = (self.faults == USABLE) & ~self.in_cohort(cohort)
         return np.array(REASONS, object)[np.where(outside, OUTSIDE_COHORT, self.faults)]
 
@@ -67,7 +67,7 @@ def histories(
     dates: np.ndarray,
     settings: TriageSettings,
 ) -> Histories:
-    """Raw readings are used where they cover enough days, and the device's daily values otherwise.
+    """Gather each case's 60 days: from raw readings where they cover enough, and else the device's daily values.
 
     The two resting rates are different measures, so one history never mixes them.
     """
@@ -90,7 +90,7 @@ def histories(
 
 
 def _require_signals(study: Study, sources: list[DailySignals], settings: TriageSettings) -> None:
-    """With one signal and not the other, the fault is in the columns and not the dates."""
+    """Refuse a study with one signal and not the other, whose fault is in the columns and not the dates."""
     has_rate, has_steps = (
         any(not np.isnan(days.values[:, signal]).all() for days in sources) for signal in range(2)
     )
@@ -103,7 +103,7 @@ def _require_signals(study: Study, sources: list[DailySignals], settings: Triage
 
 
 def _faults(values: np.ndarray, settings: TriageSettings) -> np.ndarray:
-    """Also blanks, in place, each day that lacks one of the signals in use."""
+    """Return each case's fault, and blank in place each day that lacks one of the signals in use."""
     usable = ~np.isnan(values)[:, settings.used_signals].any(axis=1)
     np.copyto(values, np.nan, where=~usable[:, None])
     rules = {

@@ -32,7 +32,10 @@ class Scaling:
         return cls(columns, values.mean(axis=0).filled(0), np.where(spread > 1e-9, spread, np.inf))
 
     def __call__(self, features: np.ndarray) -> np.ndarray:
-        """A searched window can be empty for a few people, who then count as average."""
+        """Standardise the selected features.
+
+        A searched window can be empty for a few people, who then count as average.
+        """
         return np.nan_to_num((features[:, self.columns] - self.centres) / self.scales)
 
 

@@ -74,7 +74,7 @@ def _scored(model: TriageModel, values: np.ndarray) -> pd.DataFrame:
 
 
 def _recent_positives(study: Study, day: np.datetime64) -> pd.Series:
-    """The date of each person's last positive test, if it lies in the detection period."""
+    """Return the date of each person's last positive test, if it lies in the detection period."""
     if not study.has(schemas.TESTS):
         return pd.Series(dtype="datetime64[ns]")
     # This morning's tests may be listed already, without results.

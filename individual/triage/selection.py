@@ -49,6 +49,6 @@ def select_in(
 def select(
     features: Mapping[FeatureWindow, np.ndarray], rows: np.ndarray, labels: np.ndarray, candidates: np.ndarray
 ) -> Selection:
-    """From these rows alone: the window in which most features pass, and of those the clearest."""
+    """Choose, from these rows alone, the window in which most features pass, and of those the clearest."""
     found = (select_in(window, values[rows], labels[rows], candidates) for window, values in features.items())
     return max(found, key=lambda one: (one.passed.sum(), np.nansum(one.t**2)))

@@ -34,7 +34,7 @@ class Examples:
         )
 
     def folds(self, rows: np.ndarray, most: int, rng: np.random.Generator) -> list[Split]:
-        """Up to `most` splits of `rows`: as many as there are groups with the rarer result."""
+        """Return up to `most` splits of `rows`: as many as there are groups with the rarer result."""
         groups, labels = self.groups[rows], self.labels[rows]
         count = min(most, groups_per_result(groups, labels))
         found = (
@@ -50,7 +50,7 @@ class Examples:
         return found
 
     def sample(self, rows: np.ndarray, most: int | None, rng: np.random.Generator) -> np.ndarray:
-        """About `most` of `rows`. A rare result keeps 100 rows, or all it has."""
+        """Return about `most` of `rows`. A rare result keeps 100 rows, or all it has."""
         if most is None or len(rows) <= most:
             return rows
         sides = rows[self.labels[rows]], rows[~self.labels[rows]]
@@ -81,7 +81,7 @@ def fit(
 def _merits(
     examples: Examples, split: Split, settings: TriageSettings, rng: np.random.Generator
 ) -> list[float]:
-    """How well each setting in the grid does on the test side of `split`."""
+    """Return how well each setting in the grid does on the test side of `split`."""
     learner, (selection, scaling) = LEARNERS[settings.model], examples.prepared(split.train, settings)
     train, test = (scaling(examples.features[selection.window][rows]) for rows in split)
     truth = examples.labels[split.test]

@@ -54,7 +54,7 @@ def read_severity_share(
     parsing: ParseOptions | None = None,
     seed: int = DEFAULT_SEED,
 ) -> SeverityShare:
-    """The expected share, from each person's latest prediction that was available on `as_of`."""
+    """Return the expected share, from each person's latest prediction that was available on `as_of`."""
     table = TableReader(source, SEVERITY, parsing)
     rows = table.read()
     _check(rows, table.name)
@@ -108,7 +108,7 @@ def _latest(rows: pd.DataFrame, name: str) -> pd.DataFrame:
 
 
 def _interval(chances: np.ndarray, validated: float, random: np.random.Generator) -> tuple[float, float]:
-    """Each person's own luck, and an error in the log odds that they all share."""
+    """Return a 90% interval from each person's own luck, and an error in the log odds that they all share."""
     levels, counts = np.unique(chances.round(3), return_counts=True)
     levels = levels.clip(1e-4, 1 - 1e-4)
     # The standard error of a logistic intercept fitted to that many people like these.

@@ -40,7 +40,7 @@ def _mean_curve(axes: Axes, name: str, curves: np.ndarray) -> None:
 
 
 def curves_chart(rankings: Mapping[str, Sequence[Ranking]], caption: str) -> Chart:
-    """ROC and precision-recall curves. Of several splits, the mean and the middle half are drawn."""
+    """Return ROC and precision-recall curves. Of several splits, the mean and the middle half are drawn."""
     roc = {name: np.array([one.roc_curve() for one in splits]) for name, splits in rankings.items()}
     pr = {name: np.array([one.pr_curve() for one in splits]) for name, splits in rankings.items()}
     prevalence = np.mean([one.precision[-1] for one in next(iter(rankings.values()))])
@@ -50,7 +50,7 @@ def curves_chart(rankings: Mapping[str, Sequence[Ranking]], caption: str) -> Cha
 def mean_curves_chart(
     roc: Mapping[str, np.ndarray], pr: Mapping[str, np.ndarray], prevalence: float, caption: str
 ) -> Chart:
-    """From curves already read on `GRID`, one row for each split."""
+    """Draw curves that were already read on `GRID`, one row for each split."""
 
     def draw(figure: Figure) -> None:
         left, right = figure.subplots(*((2, 1) if is_narrow(figure) else (1, 2)))
@@ -69,7 +69,7 @@ def mean_curves_chart(
 
 
 def calibration_chart(bins: Mapping[str, pd.DataFrame], caption: str) -> Chart:
-    """Each frame comes from `metrics.calibration`."""
+    """Draw observed against predicted risk, from frames of `metrics.calibration`."""
     top = min(1.0, 1.1 * max(frame[["predicted", "observed"]].max(axis=None) for frame in bins.values()))
 
     def draw(figure: Figure) -> None:
@@ -84,7 +84,7 @@ def calibration_chart(bins: Mapping[str, pd.DataFrame], caption: str) -> Chart:
 
 
 def bar_chart(values: pd.Series, caption: str, unit: str) -> Chart:
-    """One bar for each label of `values`, from the top down, such as the importances of features."""
+    """Return one bar for each label of `values`, from the top down, such as the importances of features."""
 
     def draw(figure: Figure) -> None:
         axes = figure.subplots()
@@ -105,7 +105,7 @@ def label_rows(axes: Axes, labels: Sequence[object]) -> None:
 
 
 def confusion_table(matrices: Mapping[str, Confusion], caption: str, decimals: int = 0) -> Table:
-    """One row for each model: its confusion matrix and the rates that follow from it."""
+    """Return one row for each model: its confusion matrix and the rates that follow from it."""
     rows = [
         [
             name,

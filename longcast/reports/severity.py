@@ -41,7 +41,7 @@ PEOPLE_PER_BIN = 20
 def severity_report(
     evaluation: HeldOutScores, pairs: Pairs, network: str, notes: Sequence[str], trained: SeverityModel | None
 ) -> Report:
-    """`network` describes it in a sentence. `trained` is the saved model under test, if there is one."""
+    """Report on held-out scores. `network` describes it in a sentence, and `trained` is a saved model under test."""
     metrics, index = evaluation.metrics().set_index("model"), evaluation.index
     used = trained.best if trained and trained.best in metrics.index else evaluation.best
     design = (
@@ -90,7 +90,7 @@ def _headline(metrics: pd.DataFrame, used: str) -> str:
 
 
 def metrics_table(metrics: pd.DataFrame, caption: str = "") -> Table:
-    """A column for each model, which fits a phone."""
+    """Return a column for each model, which fits a phone."""
     names = {"mse": "MSE", "rmse": "RMSE", "mae": "MAE", "coverage_90": "In 90% interval"}
 
     def cell(model: pd.Series, measure: str) -> str:
