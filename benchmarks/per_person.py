@@ -113,7 +113,7 @@ def share(seed: int) -> Rows:
 
 MEASURES: dict[str, tuple[Callable[[int], Rows], int]] = {  # each with its number of simulations
     "risk": (risk, 8),
-    "selection": (selection, 6),
+    "selection": (selection, 4),
     "triage": (triage, 8),
     "severity": (severity, 6),
     "share": (share, 40),
