@@ -28,7 +28,7 @@ def test_its_options_make_a_forecast_read_the_same_counts():
     checked = longcast.check(table())
     assert checked.counts["Referrals"].tolist() == COUNTS.ravel().tolist()
     forecast = longcast.forecast(table(), model="flat", **checked.options)
-    assert set(forecast.forecast["location"]) == {"all", "Elm", "Oak"}
+    assert set(forecast.quantiles["location"]) == {"all", "Elm", "Oak"}
 
 
 def test_it_shows_a_dead_feed():

@@ -14,7 +14,7 @@ from longcast._core.counts.archive import ALL, CASES, SIMULATED_DATA, Archive
 from longcast._core.counts.feed import Feed
 from longcast._core.counts.kinds import check_kind, without_restarts
 from longcast._core.counts.layout import Layout
-from longcast._core.counts.reading import NOWHERE, Reading, SeriesRows, is_among, row_keys
+from longcast._core.counts.reading import NOWHERE, Reading, SeriesRows, is_among, row_keys, rows_where
 from longcast._core.counts.repeats import are_copies, location_column, once, without_repeats
 from longcast._core.counts.rows import read_rows
 from longcast._core.counts.sources import find_series, no_such_series, open_layouts, tables_in_use
@@ -190,7 +190,9 @@ class _Assembly:
                 if strays and series in self.drivers and not only and (areas == places).any():
                     names = listing(sorted(map(reading.place_name, strays)), 5)
                     reading.notices.note(f"{names} had no rows for {reading.lead}, and so no forecast.")
-                pieces = self._pieces(layer.with_rows(layer.rows[layer.rows["place"].isin(areas)]))
+                pieces = self._pieces(
+                    layer.with_rows(rows_where(layer.rows, np.isin(layer.rows["place"], areas)))
+                )
                 feeds += _as_feeds(list(pieces), places, areas, reading)
         if reading.gaps_are_zeros and all(reading.gaps_are_zeros):
             reading.settled["absent"] = "zero"
@@ -319,7 +321,7 @@ def _as_feeds(
     )
     for piece in pieces:
         place = numbers.get_indexer(piece.rows["place"])
-        if (rows := piece.rows[place >= 0]).empty:
+        if (rows := rows_where(piece.rows, place >= 0)).empty:
             continue
         yield Feed(
             series=piece.series,

@@ -61,8 +61,7 @@ def renaming(reading: Reading) -> dict[int, int]:
 def renamed(part: SeriesRows, moves: dict[int, int], reading: Reading) -> SeriesRows:
     """Join the rows of places that get one name. Where both have a figure they add up, unless they are copies."""
     rows = part.rows
-    is_moved = rows["place"].isin([*moves, *moves.values()])
-    if not is_moved.any():
+    if not moves or not (is_moved := rows["place"].isin([*moves, *moves.values()])).any():
         return part
     moved = rows[is_moved]
     # Blanks before a place opened or after it closed say nothing about the other.

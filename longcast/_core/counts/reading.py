@@ -42,6 +42,11 @@ def row_keys(rows: pd.DataFrame) -> pd.Series:
     return pd.Series(((rows["place"].to_numpy(np.int64) << 20) + day << 20) + release)
 
 
+def rows_where(rows: pd.DataFrame, is_kept: np.ndarray) -> pd.DataFrame:
+    """Return these rows, without the cost of a copy if they are all."""
+    return rows if is_kept.all() else rows[is_kept]
+
+
 def is_among(name: str, names: Iterable[str]) -> bool:
     return header_key(name) in map(header_key, names)
 

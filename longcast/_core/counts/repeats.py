@@ -98,7 +98,7 @@ def once(rows: pd.DataFrame) -> pd.DataFrame:
 def without_repeats(layout: Layout, part: SeriesRows, reading: Reading) -> pd.DataFrame:
     """Return one row for each place, date and release, or stop if the table does not show how."""
     rows, keys, options = part.rows, row_keys(part.rows), reading.options
-    if keys.is_unique:
+    if np.diff(np.sort(keys)).all():
         return rows
     if not options.sum and keys[rows["value"].notna().to_numpy()].is_unique:
         return once(rows)

@@ -10,7 +10,7 @@ from longcast._core.caller import option
 from longcast._core.counts import date_labels
 from longcast._core.counts.layout import RELEASE, SHEET, Layout, carried_down
 from longcast._core.counts.reading import NOWHERE, Reading, SeriesRows
-from longcast._core.errors import InputError, listing, suggestion
+from longcast._core.errors import InputError, counted, listing, suggestion
 from longcast._core.names import place_key, says
 from longcast._core.tables import Column, Schema
 from longcast._core.tables.convert import RULES, suppressed_column
@@ -59,6 +59,7 @@ def read_rows(layout: Layout, reading: Reading) -> Iterator[SeriesRows]:
             {key: np.broadcast_to(grid, hidden.shape).ravel() for key, grid in grids.items()}
             | {"hidden": hidden.ravel()},
             cells.index.repeat(len(columns)),
+            copy=False,
         )
         if layout.label and layout.series_header(name) is None:
             rows = rows[rows.index.isin(layout.rows_with(layout.label, [name]))]
@@ -212,8 +213,8 @@ def _with_intervals(rows: pd.DataFrame, series: str, reading: Reading) -> pd.Dat
             )
     if hidden.any():
         reading.notices.note(
-            f"{series}: {hidden.sum():,} cells are suppressed, so only their range is known."
+            f"{series}: only the range is known of {counted(hidden.sum(), 'suppressed cell')}."
         )
-    return rows.drop(columns="hidden").assign(
-        value=value, half_width=np.where(hidden, np.fmax(value - 1, 0), 0.0)
-    )
+    half_width = np.where(hidden, np.fmax(value - 1, 0), 0.0)
+    keys = {name: rows[name].to_numpy() for name in ("place", "date", "release")}
+    return pd.DataFrame(keys | {"value": value, "half_width": half_width}, rows.index, copy=False)

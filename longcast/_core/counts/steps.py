@@ -27,7 +27,7 @@ class Stepped(SeriesRows):
 
     @cached_property
     def places(self) -> np.ndarray:
-        return np.unique(self.rows["place"].to_numpy())
+        return np.sort(self.rows["place"].unique())
 
     def grid(self) -> np.ndarray:
         """Return `places` × step as last reported, with NaN for what never was."""
@@ -81,10 +81,12 @@ def _stepped(part: SeriesRows, frequency: str, rows: pd.DataFrame) -> Stepped:
             f"{part.source}: {places:,} locations × {len(steps):,} dates is over the limit of {MAX_CELLS:,} "
             f"cells. Sum the rows to months, or pick locations with {option('only')}."
         )
+    rows = rows.copy(deep=False)
+    rows["step"] = (ordinals - ordinals.min())[codes]
     return Stepped(
         series=part.series,
         source=part.source,
-        rows=rows.assign(step=(ordinals - ordinals.min())[codes]),
+        rows=rows,
         steps=steps,
     )
 
