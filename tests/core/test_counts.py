@@ -97,6 +97,7 @@ def test_each_day_sees_its_own_release():
         ([table(np.cumsum(VALUES))], {}, "running total.*--cumulative long_covid"),
         ([table(start="2021-01-03", freq="7D")], {}, "Sundays.*--week-dates"),
         ([table(), table(VALUES[::-1])], {}, "in both.*--sum"),
+        ([table(start=day, freq="7D") for day in ("2021-01-02", "2021-01-04")], {}, "in both.*--sum"),
         ([table(freq="QS")], {}, "days apart"),
         ([table()], {"period": "week"}, "--period month"),
         ([table(location="North")], {"only": ("Nort",)}, "Did you mean 'North'"),

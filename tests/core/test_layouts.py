@@ -116,7 +116,10 @@ LAYOUTS = {
     ),
     "a column per clinic, and their sum": (WIDE.assign(Network=WIDE.sum(axis=1)).reset_index(), {}),
     "a column per clinic": (WIDE.reset_index(), {"column_per_location": True}),
-    "year and month names": (UNDATED.assign(Year=DAY.year, Month=DAY.month_name()), {}),
+    "year and month names": (
+        UNDATED.assign(Year=DAY.year, Month=DAY.month_name(), Exported="2025-04-09"),
+        {},
+    ),
     "year and month numbers": (UNDATED.assign(Year=DAY.year, Month=DAY.month), APRIL),
     "year, month and day": (UNDATED.assign(year=DAY.year, month=DAY.month, day=1), {}),
     "fiscal year and period": (UNDATED.assign(**{"Fiscal Year": FISCAL_YEAR, "Period": PERIOD}), APRIL),

@@ -20,8 +20,10 @@ MAX_CLOSED_DAYS = 4
 def blanks_are_zeros(layout: Layout, part: SeriesRows, reading: Reading) -> bool:
     """Return whether a running total beside the count stands still at its blanks, as in the WHO's tables."""
     rows = part.rows
-    headers = [name for name in layout.figures if names_a_running_total(name) and name in layout.unused]
-    if not headers or reading.kinds[part.series] != "count" or rows["value"].notna().all():
+    if reading.kinds[part.series] != "count" or rows["value"].notna().all():
+        return False
+    headers = list(filter(names_a_running_total, layout.spare_figures))
+    if not headers:
         return False
     rows = rows.iloc[row_keys(rows).argsort()]
     layout.load_labels(headers)

@@ -1,7 +1,7 @@
 """Join counts files into one archive."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
@@ -13,13 +13,13 @@ from longcast._core.counts.absent import blanks_are_zeros, with_zeros
 from longcast._core.counts.archive import ALL, CASES, SIMULATED_DATA, Archive
 from longcast._core.counts.feed import Feed
 from longcast._core.counts.kinds import check_kind, without_restarts
+from longcast._core.counts.layers import as_layers
 from longcast._core.counts.layout import Layout
-from longcast._core.counts.reading import NOWHERE, Reading, SeriesRows, is_among, row_keys, rows_where
-from longcast._core.counts.repeats import are_copies, location_column, once, without_repeats
+from longcast._core.counts.reading import NOWHERE, Reading, SeriesRows, is_among, rows_where
+from longcast._core.counts.repeats import location_column, without_repeats
 from longcast._core.counts.rows import read_rows
 from longcast._core.counts.sources import find_series, no_such_series, open_layouts, tables_in_use
 from longcast._core.counts.steps import Stepped, in_steps
-from longcast._core.counts.totals import find_totals
 from longcast._core.errors import InputError, listing
 from longcast._core.masking import is_from_records
 from longcast._core.names import may_lead, measure_in
@@ -63,9 +63,7 @@ def read_tables(
     is_simulated = any(map(_is_simulated, layouts))
     places, feeds = _Assembly(parts, drivers, reading, is_simulated).feeds()
 
-    unused = (
-        name for layout in layouts for name in layout.figures if name in layout.unused and may_lead(name)
-    )
+    unused = (name for layout in layouts for name in layout.spare_figures if may_lead(name))
     if not drivers and options.driver is None and (names := listing(dict.fromkeys(unused), 4, "or")):
         reading.notices.note(
             f"No driver is used. If {names} leads the target, name it with {option('driver')}."
@@ -117,11 +115,7 @@ def _roles(
         drivers = (CASES,)
     has_target = options.target in found
     if not (has_target or (cases_alone and drivers and options.target == CountsOptions.target)):
-        spare = (
-            [name for name in layout.figures if name in layout.unused]
-            for layout in layouts
-            if not layout.location
-        )
+        spare = (layout.spare_figures for layout in layouts if not layout.location)
         other = _share_remedy() if drivers else ""
         if any(len(names) > 1 and not any(map(measure_in, names)) for names in spare):
             other = f"If each column is a location, pass {option('column_per_location', True)}."
@@ -225,7 +219,7 @@ class _Assembly:
                 self.reading.written_without_zeros.add(series)
             part = part.with_rows(without_repeats(layout, part, self.reading))
             own.append(placing.renamed(part, self.moves, self.reading))
-        return _layers([part for part in own if len(part.rows)], self.reading)
+        return as_layers([part for part in own if len(part.rows)], self.reading)
 
     def _pieces(self, layer: SeriesRows) -> Iterator[Stepped]:
         kind = self.reading.kinds[layer.series]
@@ -236,78 +230,6 @@ class _Assembly:
                 yield with_zeros(piece, self.reading)
             else:
                 yield without_restarts(piece) if kind == "cumulative" else piece
-
-
-def _layers(parts: Sequence[SeriesRows], reading: Reading) -> Iterator[SeriesRows]:
-    """Join the tables of one series that cover different places or times. Under `sum`, the others add up."""
-    layers: list[list[SeriesRows]] = []
-    is_added = reading.options.sum and bool(parts) and reading.kinds[parts[0].series] != "rate"
-    for part in parts:
-        layer = next(
-            (layer for layer in layers if not (is_added and any(_overlap(part, other) for other in layer))),
-            None,
-        )
-        if layer is None:
-            layers.append([part])
-        else:
-            layer.append(part)
-    if len(layers) > 1:
-        _check_no_total(layers)
-        reading.notices.note(
-            f"{parts[0].series} is the sum of {len(layers)} tables, over the periods that they share."
-        )
-    names: list[str] = []
-    for layer in layers:
-        name = listing(dict.fromkeys(part.source for part in layer), 3)
-        names.append(f"{name} ({len(names) + 1})" if name in names else name)
-        yield replace(_joined(layer), source=names[-1])
-
-
-def _check_no_total(layers: Sequence[Sequence[SeriesRows]]) -> None:
-    sums = [pd.concat(part.rows for part in layer).groupby("date")["value"].sum() for layer in layers]
-    names = [layer[0].source for layer in layers]
-    totals = find_totals(pd.concat(sums, axis=1).to_numpy().T, [""] * len(names))
-    if found := [*totals.sums, *totals.unconfirmed]:
-        raise InputError(
-            f"{names[found[0]]} looks like the sum of the other tables, and would count twice. Use it alone, "
-            "or leave it out."
-        )
-
-
-def _overlap(one: SeriesRows, other: SeriesRows) -> bool:
-    """Return whether a place has figures in both over some stretch of time."""
-    first, second = (
-        part.rows.dropna(subset="value").groupby("place")["date"].agg(["min", "max"]) for part in (one, other)
-    )
-    first, second = first.align(second, "inner", axis=0)
-    return bool(((first["min"] <= second["max"]) & (second["min"] <= first["max"])).any())
-
-
-def _joined(parts: Sequence[SeriesRows]) -> SeriesRows:
-    if len(parts) == 1:
-        return parts[0]
-    rows = pd.concat([part.rows for part in parts])
-    owner = np.repeat(np.arange(len(parts)), [len(part.rows) for part in parts])
-    filled = rows["value"].notna().to_numpy()
-    keys = row_keys(rows[filled])
-    if not keys.is_unique and not are_copies(rows):
-        values = rows["value"][filled].groupby(keys.to_numpy()).transform("nunique").to_numpy()
-        clash = keys[keys.duplicated(keep=False)].iloc[values[keys.duplicated(keep=False)].argmax()]
-        first, second = owner[filled][keys == clash][:2]
-        raise InputError(
-            f"'{parts[0].series}' is in both {parts[first].source} and {parts[second].source}, as for "
-            f"{rows['date'][filled].iloc[(keys == clash).argmax()].date()}. Keep it in one. If both count the "
-            f"same thing for different people, add them up with {option('sum')}."
-            + (
-                f" In a workbook, choose with {option('sheet')}, or pass {option('location', 'sheet')} if each "
-                "sheet is a location."
-                if ", sheet '" in parts[first].source
-                else ""
-            )
-        )
-    return replace(
-        parts[0], rows=once(rows), week_dates=next(filter(None, (part.week_dates for part in parts)), None)
-    )
 
 
 def _as_feeds(

@@ -1,6 +1,7 @@
 """Where a table keeps its dates, its locations and each series."""
 
 import re
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -186,7 +187,9 @@ class Layout:
                 f"{self.name} has several columns of dates: {listing(found)}. Name the one to use with "
                 f"{option('date')}, or call it 'date'."
             )
-        if not found and (self.year or self.year_of_table):
+        # The date of the export may stand beside the year and the month.
+        is_open = not found or (not named and len(set(self.table.top[found[0]])) == 1)
+        if is_open and (self.year or self.year_of_table):
             parts = [
                 header
                 for header, cells in self.table.top.items()
@@ -194,10 +197,13 @@ class Layout:
                 or _mostly([cell.isalpha() and month_number(cell) for cell in cells])
             ]
             # A week is finer than a month, and a month's name is plainer than its number.
-            found = sorted(
-                parts,
-                key=lambda name: (not says(name, date_labels.WEEK), self.table.top[name][0].isdecimal()),
-            )[:1]
+            found = (
+                sorted(
+                    parts,
+                    key=lambda name: (not says(name, date_labels.WEEK), self.table.top[name][0].isdecimal()),
+                )[:1]
+                or found
+            )
         if (
             found
             and self.lacks_year(self.table.top[found[0]])
@@ -245,10 +251,11 @@ class Layout:
     def _others(self) -> list[str]:
         used = {"", self.year, *self.date_parts, *self.date_columns}
         marks = [RELEASE, SIMULATED_DATA, FROM_RECORDS]
+        uses = Counter(map(header_key, self.table.headers))
         return [
             name
-            for name in dict.fromkeys(self.table.headers)
-            if name not in used and not is_among(name, marks)
+            for name in self.table.headers
+            if name not in used and uses[header_key(name)] == 1 and not is_among(name, marks)
         ]
 
     @cached_property
@@ -269,12 +276,19 @@ class Layout:
     def unused(self) -> list[str]:
         """The columns that the layout has no use for so far."""
         used = {self.location, self.label, *self.series.values(), *self.location_columns}
-        return [name for name in self._others if name not in used and self.table.headers.count(name) == 1]
+        return [name for name in self._others if name not in used]
 
     @property
     def texts(self) -> list[str]:
         """The unused columns that hold words."""
-        return [name for name in self.unused if name not in self.figures]
+        figures = set(self.figures)
+        return [name for name in self.unused if name not in figures]
+
+    @property
+    def spare_figures(self) -> list[str]:
+        """The unused columns that hold numbers."""
+        figures = set(self.figures)
+        return [name for name in self.unused if name in figures]
 
     def labels(self, header: str) -> pd.Series:
         """Return a column as text, by row number."""
@@ -318,9 +332,7 @@ class Layout:
     def _value_column(self) -> str:
         if named := self.header(self.options.value):
             return named
-        found = [
-            name for name in self.figures if name in self.unused and not says(name, CODE)
-        ] or self.figures
+        found = [name for name in self.spare_figures if not says(name, CODE)] or self.spare_figures
         plain = [
             name
             for name in found

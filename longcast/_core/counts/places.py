@@ -13,7 +13,7 @@ from longcast._core.counts.repeats import are_copies, combined, names_a_sampling
 from longcast._core.counts.steps import Stepped
 from longcast._core.counts.totals import find_totals
 from longcast._core.errors import InputError, listing, suggestion
-from longcast._core.names import place_key as place_key
+from longcast._core.names import place_key
 from longcast._core.tables import Column, Schema, TableReader
 
 MAX_LOCATIONS = 40_000

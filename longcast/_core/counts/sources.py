@@ -153,7 +153,9 @@ def find_series(files: Sequence[Sequence[Layout]], options: CountsOptions, extra
 
 def _spread_across(layout: Layout, options: CountsOptions) -> bool:
     if layout.date_parts and (options.column_per_location or layout.shows_a_column_per_location):
-        layout.location_columns = [name for name in layout.figures if name in layout.unused]
+        for header in filter(None, layout.table.headers):
+            layout.table.position(header)  # refuses two places of one name
+        layout.location_columns = layout.spare_figures
     return bool(layout.location_columns or not layout.date_parts)
 
 
