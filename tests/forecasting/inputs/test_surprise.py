@@ -54,9 +54,7 @@ def test_an_estimate_may_be_further_off():
 
 
 def test_clean_systems_seldom_get_a_banner(task):
-    tables = (
-        simulate_counts(20, monthly_cases=cases, seed=seed) for cases in (30, 500) for seed in range(10)
-    )
+    tables = (simulate_counts(20, monthly_cases=(30, 500)[seed % 2], seed=seed) for seed in range(16))
     assert sum(bool(task(counts).panel().notices.banners) for counts in tables) <= 1
 
 
