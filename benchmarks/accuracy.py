@@ -1,53 +1,95 @@
-"""The default's WIS on public series, as a ratio to the best peer's, split by what the tuning saw.
+"""The default's WIS on public series, as a ratio to the best peer's, and the cost of a useless driver.
 
 Run `LONGCAST_REFERENCE_DATA=... python -m benchmarks.accuracy`.
 """
 
 import os
 import tomllib
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 import longcast
+from longcast._core import calendar
+from longcast._core.seeds import generator
+from longcast._forecasting.forecast import LEVELS
+from longcast.models import Default
 
-KEPT_OUT = ["Brazil", "Czechia", "Ireland", "Japan", "Portugal"]
-
-
-def geometric_mean(values: pd.DataFrame) -> pd.Series:
-    return np.exp(np.log(values).mean())
-
-
-def against_peers(bench: Path) -> None:
-    peers = pd.read_csv(bench / "peers.csv")
-    print("| Task | Best peer | Ratio | In the search | Kept out | 90% held | Totals held |")
-    for name, options in tomllib.loads((bench / "tasks.toml").read_text()).items():
-        scores = longcast.backtest(bench / f"{name}.csv", by=["location"], **options).scores
-        ours = scores.query("model_id == 'default'").set_index(["target", "location"])
-        wis = peers[peers["task"] == name].pivot(index="location", columns="model", values="wis")
-        best = geometric_mean(wis).idxmin()
-        logs = np.log(ours["wis"]["incident"] / wis[best])
-        out = logs.index.isin(KEPT_OUT)
-        ratios = " | ".join(
-            f"{np.exp(part.mean()):.2f}" if len(part) else "" for part in (logs, logs[~out], logs[out])
-        )
-        held = ours["coverage_90"].groupby("target", observed=True).mean()
-        print(f"| {name} | {best} | {ratios} | {held['incident']:.0%} | {held['total']:.0%} |", flush=True)
+KEPT_OUT = ("countries_late", "england_weekly")  # not looked at while the simulator was shaped
+MIN_LOCATIONS = 8  # for an interval, which resamples them
 
 
-def on_us_admissions(data: Path) -> None:
-    """No driver, and nothing of it in the tuning."""
-    path = data / "hubverse" / "example_hub" / "target-data" / "covid-hospitalizations.csv"
-    for period, step in {"month": 1, "week": 8}.items():
-        options = {"target": "value", "date": "time_idx", "first_origin": "2021-04-01", "step": step}
-        scores = longcast.backtest(path, period=period, **options).scores.query("model_id == 'default'")
-        print(
-            f"US admissions by {period}:\n{scores[['target', 'n', 'relative_wis', 'coverage_90']].round(2)}"
-        )
+@dataclass(frozen=True, kw_only=True)
+class WithUselessDriver(Default):
+    """The default, given one more driver: the first one's values in reverse."""
+
+    name: str = "useless"
+
+    def view(self, history: longcast.History) -> longcast.History:
+        if history.driver is None:
+            return history
+        known, backwards = np.isfinite(history.driver), history.driver.copy()
+        backwards[known] = backwards[known][::-1]
+        history = replace(history, covariates={**history.covariates, "backwards": backwards})
+        return history.with_drivers([*history.driver_names, "backwards"])
+
+
+def tasks(bench: Path) -> dict[str, dict]:
+    return tomllib.loads((bench / "tasks.toml").read_text())
+
+
+def scores(bench: Path, task: str, model: longcast.Model | str = "default") -> pd.DataFrame:
+    """Return by location the WIS over that of the task's best peer, and how often the 90% range held.
+
+    The peers were scored on every final count, so this does the same, where a backtest would wait for some.
+    """
+    options, path = tasks(bench)[task], bench / f"{task}.csv"
+    _, unscored = options.pop("group"), pd.to_datetime(options.pop("unscored", []))
+    frequency = calendar.frequency(options["period"])
+
+    def periods(dates: pd.Series) -> pd.Series:
+        return pd.to_datetime(dates).dt.to_period(frequency)
+
+    counts = pd.read_csv(path, dtype={"location": str})
+    counts = counts.assign(location=counts.get("location", "all"), period=periods(counts["date"]))
+    final = counts.drop_duplicates(["location", "period"], keep="last").set_index(["location", "period"])
+    rows = longcast.backtest(path, model=model, jobs=1, **options).quantiles
+    rows = rows[(rows["model_id"] == getattr(model, "name", model)) & (rows["target"] == "incident")]
+    rows = rows[~pd.to_datetime(rows["reference_date"]).isin(unscored)].astype({"location": str})
+    observed = final[options["target"]].reindex(
+        [*zip(rows["location"], periods(rows["target_end_date"]), strict=True)]
+    )
+    errors, levels = observed.to_numpy() - rows["value"], rows["output_type_id"].astype(float)
+    rows = rows.assign(wis=2 * np.maximum(levels * errors, (levels - 1) * errors)).dropna(subset="wis")
+    missed = ((levels == 0.05) & (errors < 0)) | ((levels == 0.95) & (errors > 0))
+    ours = rows.assign(held=1 - len(LEVELS) * missed).groupby("location")[["wis", "held"]].mean()
+    peers = pd.read_csv(bench / "peers.csv", dtype={"location": str}).query("task == @task")
+    theirs = peers.pivot(index="location", columns="model", values="wis")
+    return ours.assign(ratio=ours["wis"] / theirs[np.log(theirs).mean().idxmin()])
+
+
+def geometric_mean(ratios: pd.Series) -> float:
+    return float(np.exp(np.log(ratios).mean()))
+
+
+def main(bench: Path) -> None:
+    print("| Task | WIS ÷ the best peer's | 95% interval | 90% range held | With a useless driver |")
+    print("|---|---|---|---|---|")
+    for task in tasks(bench):
+        found, useless = scores(bench, task), scores(bench, task, WithUselessDriver())
+        resampled = generator(1, task).choice(np.log(found["ratio"]), (2000, len(found))).mean(axis=1)
+        interval = "{:.2f}–{:.2f}".format(*np.exp(np.quantile(resampled, [0.025, 0.975])))
+        cells = [
+            task + " (kept out)" * (task in KEPT_OUT),
+            f"{geometric_mean(found['ratio']):.2f}",
+            interval if len(found) >= MIN_LOCATIONS else "",
+            f"{found['held'].mean():.0%}",
+            f"{geometric_mean(useless['wis'] / found['wis']) - 1:+.1%}",
+        ]
+        print(f"| {' | '.join(cells)} |", flush=True)
 
 
 if __name__ == "__main__":
-    reference = Path(os.environ["LONGCAST_REFERENCE_DATA"])
-    against_peers(reference / "bench")
-    on_us_admissions(reference / "data")
+    main(Path(os.environ["LONGCAST_REFERENCE_DATA"]) / "bench")

@@ -9,7 +9,7 @@ import longcast
 from longcast.simulation.counts import simulate_counts
 
 WORLDS, SITES, HORIZON = 400, 12, 6
-FIRST_SEED = 1000  # tuning used lower ones
+FIRST_SEED = 1000
 
 
 def covered(seed: int, monthly_cases: int, drift: float) -> tuple[float, float]:

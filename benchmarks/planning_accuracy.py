@@ -20,8 +20,10 @@ SMALL_SITES, THINNING = SITES // 2, 0.003  # about 7 diagnoses a month, against 
 class Alone(Default):
     name: str = "alone"
 
-    def learn(self, histories: Sequence[longcast.History]) -> longcast.Model:
-        return self
+    def sample_many(
+        self, histories: Sequence[longcast.History], randoms: Sequence[np.random.Generator]
+    ) -> list:
+        return [Default().sample(history, random) for history, random in zip(histories, randoms, strict=True)]
 
 
 def scores(paths: np.ndarray, truth: np.ndarray) -> np.ndarray:

@@ -14,36 +14,43 @@ from training.examples import CHUNK, examples
 from training.network import Network, loss_of
 from training.optimiser import Optimiser
 
-SEED, STEPS = 1, 6000
+SEED, STEPS = 1, 2300
+NETWORKS = 3  # they agree on simulations, and differ on real series in ways that their mean cancels
 BATCH = 1024  # each step simulates one more chunk, so an example is used about four times
 FIRST_CHUNKS, KEPT_CHUNKS = 200, 1200
 RATE, WARM_UP_STEPS = 5e-3, 50
 SHIPPED = Path(__file__).parents[1] / "forecasting" / "network"
 
 
-def train(period: PeriodName, steps: int = STEPS, seed: int = SEED) -> Network:
+def train(
+    period: PeriodName, steps: int = STEPS, seed: int = SEED, count: int = NETWORKS
+) -> torch.nn.ModuleList:
+    """Train `count` networks, each on its own draws from one stream of simulations."""
     torch.set_num_threads(1)
     torch.set_flush_denormal(True)
     torch.manual_seed(seed)
     stream = examples(period, generator(seed, "training", period))
     first = next(stream)
     kept = [np.empty((KEPT_CHUNKS, *part.shape), part.dtype) for part in first]
-    network = Network(first[0].shape[-1], first[1].shape[-1])
-    optimiser, started, losses = Optimiser(network), time.process_time(), []
-    ahead = min(FIRST_CHUNKS, steps)
+    optimisers = [Optimiser(Network(first[0].shape[-1], first[1].shape[-1])) for _ in range(count)]
+    ahead, losses = min(FIRST_CHUNKS, steps), []
     for made, chunk in zip(range(ahead + steps), stream, strict=False):
         for store, part in zip(kept, chunk, strict=True):
             store[made % KEPT_CHUNKS] = part
         if (step := made - ahead + 1) < 1:
             continue
-        rows = torch.randint(min(made + 1, KEPT_CHUNKS) * CHUNK, (BATCH,))
-        loss = loss_of(network, *(torch.as_tensor(store).flatten(0, 1)[rows].float() for store in kept))
-        optimiser.step(loss, RATE * min(step / WARM_UP_STEPS, 1, 1.3 * (1 - step / steps) + 0.01))
+        for optimiser in optimisers:
+            rows = torch.randint(min(made + 1, KEPT_CHUNKS) * CHUNK, (BATCH,))
+            batch = [torch.as_tensor(store).flatten(0, 1).index_select(0, rows).float() for store in kept]
+            loss = loss_of(optimiser.network, *batch)
+            optimiser.step(loss, RATE * min(step / WARM_UP_STEPS, 1, 1.3 * (1 - step / steps) + 0.01))
         losses.append(loss.item())
-        if step % 500 == 0:
-            seconds = time.process_time() - started
-            print(f"{period}: step {step}, loss {np.mean(losses[-500:]):.4f}, {seconds:.0f} s", flush=True)
-    return network
+        if step % 300 == 0:
+            print(
+                f"{period}: step {step}, loss {np.mean(losses[-300:]):.4f}, {time.process_time():.0f} s",
+                flush=True,
+            )
+    return torch.nn.ModuleList(optimiser.network for optimiser in optimisers)
 
 
 def main() -> None:
@@ -56,7 +63,9 @@ def main() -> None:
 
     def write(period: PeriodName) -> None:
         weights = train(period, options.steps, options.seed).state_dict()
-        np.savez(options.out / period, **{name: values.half().numpy() for name, values in weights.items()})
+        np.savez_compressed(
+            options.out / period, **{name: values.half().numpy() for name, values in weights.items()}
+        )
 
     periods = options.period or ["month", "week"]
     list(parallel_map(write, periods, Workers(jobs=len(periods)), is_long=True))

@@ -14,12 +14,12 @@ from training.epidemics import infections
 
 # The kinds of target, with their shares of the worlds.
 KINDS = {
-    "acute": 0.44,  # admissions or deaths, within weeks of infection
-    "late": 0.13,  # diagnoses, months after it
+    "acute": 0.43,  # admissions or deaths, within weeks of infection
+    "late": 0.18,  # diagnoses, months after it
     "plain": 0.12,  # the convolution, exactly
-    "service": 0.17,  # a clinic, which follows infections loosely if at all
+    "service": 0.14,  # a clinic, which follows infections loosely if at all
     "survey": 0.06,  # a prevalence, which moves slowly
-    "steady": 0.08,  # a level, a trend and a season, with nothing else
+    "steady": 0.07,  # a level, a trend and a season, with nothing else
 }
 LAGS = 130
 YEAR_END = -0.011  # the middle of the days from Christmas to New Year
@@ -58,7 +58,7 @@ def _delay(dice: Dice, kind: np.ndarray) -> np.ndarray:
         "service": dice.between(1, 27),
         "survey": dice.between(5, 40),
     }
-    acute = np.where(dice.chance(0.45), dice.between(0.15, 1.6), dice.between(1.3, 5))
+    acute = np.where(dice.chance(0.4), dice.between(0.15, 1.6), dice.between(1.8, 5))
     weights = _weibull(
         np.select([kind == name for name in scales], [*scales.values()], acute), dice.between(1.2, 3.8)
     )
@@ -138,8 +138,8 @@ def _steady(dice: Dice) -> np.ndarray:
 def _uptake(dice: Dice, since: np.ndarray, is_code: np.ndarray) -> np.ndarray:
     """How a new clinic fills within months, and a new code comes into use over years as word spreads."""
     sudden = np.log(1e-3 - np.expm1(-since / dice.between(1.5, 12)))
-    weeks = np.where(is_code, dice.between(40, 150), dice.between(8, 35))
-    depth = np.where(is_code, dice.between(1, 4), dice.between(0.5, 2))
+    weeks = np.where(is_code, dice.between(50, 160), dice.between(8, 35))
+    depth = np.where(is_code, dice.between(1.5, 5), dice.between(0.5, 2))
     return dice.chance(0.5) * sudden - depth * np.exp(-since / weeks)
 
 
@@ -154,8 +154,10 @@ def curves_of(dice: Dice) -> Curves:
     logs += dice.swell(dice.between(20, 80), dice.between(5, 20), 0.35 * apart, 2) * LOCAL
 
     vaccines = dice.between(0.5, 2.2) * dice.ramp(dice.uniform(45, 110), dice.between(4, 14))
-    immunity = dice.normal(-0.002, 0.004) * dice.week - dice.chance(0.55) * vaccines
-    share = immunity * np.where(is_acute, 1, dice.uniform(0, 0.7)) + dice.chance(0.8) * severity
+    immunity = dice.normal(-0.002, 0.004) * dice.week - dice.chance(0.7) * vaccines
+    share = immunity * np.where(is_acute, 1, dice.uniform(0, 0.7)) + dice.chance(0.8) * severity * np.where(
+        is_acute, 1, dice.uniform(1, 1.6)
+    )
     exposure = _delayed(logs + ~is_plain * share, _delay(dice, kind))
     exposure -= exposure[40:].mean(axis=0)
 

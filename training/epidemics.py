@@ -16,10 +16,11 @@ def pandemic(dice: Dice, winter: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     contact = dice.drift(dice.between(4, 30), dice.between(0.04, 0.2)) + dice.uniform(0, 0.35) * np.cos(
         season
     )
-    log_r, generations = np.log(dice.between(1.3, 2.8)), dice.between(0.7, 1.5)
+    log_r, generations = np.log(dice.between(1.3, 2.8)), dice.between(0.65, 1.4)
     waning, imported = 1 / dice.between(18, 120), dice.between(3e-7, 1e-4)
-    alarm, strength, fatigue = dice.between(1e-4, 1e-2), dice.uniform(0.25, 0.8), 1 + dice.uniform(0, 0.025)
-    tightening, easing = 1 / dice.between(1.5, 6), 1 / dice.between(4, 30)
+    alarm, strength, fatigue = dice.between(1e-4, 1e-2), dice.uniform(0.25, 0.8), dice.uniform(0, 0.08)
+    tightening, easing = 1 / dice.between(2, 10), 1 / dice.between(3, 20)
+    lockdown = dice.between(0.15, 0.65)  # how far below 1 caution can push the log of R
     arrivals = dice.random.random((dice.weeks, dice.worlds)) < 1 / dice.between(12, 60)
     arrivals &= dice.week[:, 0] > dice.uniform(15, 45)
     advantages = np.exp(np.exp(np.clip(dice.noise()[:, 0] * 0.55 - 0.9, -2, 0.25)))
@@ -45,9 +46,9 @@ def pandemic(dice: Dice, winter: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
             susceptible * (1 - vaccinated[week]) - infected + waning * (1 - susceptible), 0.05
         )
         logs[week], log_severities[week] = np.log(infected), severity + np.log1p(variant * np.expm1(change))
-        alarm = alarm * fatigue
+        alarm = alarm * (1 + fatigue * 0.97**week)
         felt += (infected * np.exp(log_severities[week, 0]) - felt) / 2
-        wanted = np.minimum(strength * np.log1p(felt / alarm), log_r + 0.5) - caution
+        wanted = np.minimum(strength * np.log1p(felt / alarm), log_r + lockdown) - caution
         caution += wanted * np.where(wanted > 0, tightening, easing)
         # A variant that has taken over keeps its edge: half as escape from immunity, the rest as spread.
         has_won = variant > 0.97

@@ -10,12 +10,21 @@ from longcast._forecasting.delays import candidate_delays
 from longcast._forecasting.models.default.delay_fit import fit_delays
 from longcast._forecasting.models.default.hints import hints_of
 from longcast._forecasting.network.features import MAX_STEP, features_of
-from longcast._forecasting.network.windows import WINDOW, Window, aligned, log_count, since_opening
+from longcast._forecasting.network.windows import (
+    WINDOW,
+    Window,
+    aligned,
+    log_count,
+    since_opening,
+    without_spikes,
+)
 from training.dice import Dice
 from training.worlds import Worlds, simulate
 
 WORLDS, ORIGINS, CHUNK = 1024, 7, 256  # each batch of worlds is cut at several origins, a chunk at a time
 NEAR_STEPS = 6
+# At 0 errors count on the log scale, and at 1 in counts, which favours peaks and narrows the ranges.
+EMPHASIS = {"month": 0.8, "week": 0.45}
 FAR_WEIGHT = 0.3  # of the two steps beyond the near ones that each example has
 
 
@@ -46,9 +55,8 @@ def _hide_driver(dice: Dice, driver: np.ndarray, others: np.ndarray, length: int
 def _blur(dice: Dice, target: np.ndarray) -> np.ndarray:
     """Add the errors of a nowcast and suppress small cells, in place. Return the variance of both."""
     age = np.arange(target.shape[1])[::-1]
-    spread = (dice.chance(0.25) * dice.between(0.02, 0.3))[:, None] * dice.uniform(0.2, 0.7)[
-        :, None
-    ] ** np.minimum(age, 30)
+    newest, fading = dice.chance(0.25) * dice.between(0.02, 0.3), dice.uniform(0.2, 0.7)
+    spread = newest[:, None] * fading[:, None] ** np.minimum(age, 30)
     target *= np.exp(spread * (dice.normal() * dice.between(0.6, 1.6))[:, None])
     limit = (dice.chance(0.1) * np.where(dice.chance(0.6), 10, 4))[:, None]
     is_suppressed = (target >= 1) & (target <= limit)
@@ -84,7 +92,7 @@ def _examples(
         season=np.where(dice.chance(0.08), np.nan, made.season[origins, worlds]),
         is_rate=made.is_rate[worlds],
         report_variance=_blur(dice, target),
-        target=log_count(target),
+        target=without_spikes(log_count(target)),
         driver=log_count(driver),
         other_targets=log_count(others),
         other_drivers=log_count(other_drivers),
@@ -98,10 +106,10 @@ def _examples(
     outcomes = whole[:, length - 1 + steps]
     outcomes = np.log(outcomes + random.uniform(0.02, 1, outcomes.shape).astype(np.float32))
     # Errors matter by their size in counts, against how much the series moves around that time.
-    near = whole[:, length - min(year, 30) : length + 12]
+    near = whole[:, length - year : length + year]
     moves = np.abs(near[:, 3:] - near[:, :-3])
     importance = np.exp(features.level) / (np.nanmean(moves, axis=1) + 0.5)
-    weights = np.sqrt(np.minimum(importance * features.scale, 3)) / (features.scale + 0.05)
+    weights = np.minimum(importance * features.scale, 3) ** EMPHASIS[period] / (features.scale + 0.05)
     weights = np.isfinite(outcomes) * weights[:, None] * np.where(steps > NEAR_STEPS, FAR_WEIGHT, 1)
     outcomes = np.nan_to_num(outcomes - features.level[:, None])
     parts = [features.overall, features.by_step, features.guesses, features.scale, outcomes, weights]

@@ -51,7 +51,10 @@ def _reported(
     # A single backlog or slip can come in the tidiest series.
     once = random.integers(len(means), size=dice.worlds), 0, np.arange(dice.worlds)
     means[once] *= dice.between(2, 150) ** dice.chance(np.where(is_tidy, 0.2, 0.06))
-    return random.poisson(np.clip(means, 0, 1e9)).astype(np.float32)
+    means = np.clip(means, 0, 1e9)
+    # A clinic that fills its slots varies less than chance would have it, or not at all.
+    chance = np.where(dice.chance(0.15 * is_tidy), np.maximum(dice.uniform(-0.7, 0.7), 0), 1)
+    return np.rint(means + chance * (random.poisson(means) - means)).astype(np.float32)
 
 
 def simulate(period: PeriodName, worlds: int, random: np.random.Generator) -> Worlds:

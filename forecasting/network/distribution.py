@@ -23,11 +23,11 @@ class Distribution:
     def draw(self, draws: int, random: np.random.Generator) -> np.ndarray:
         """Return draw × step of one location's forecast, on the log scale."""
         quantiles, loadings = self.quantiles, self.loadings
-        steps = len(quantiles)
+        steps, factors = loadings.shape
         # Each draw is followed by its opposite, which steadies the median and halves the work.
-        normals = random.standard_normal((FACTORS + steps, -(-draws // 2)), np.float32)
+        normals = random.standard_normal((factors + steps, -(-draws // 2)), np.float32)
         own = np.sqrt(np.maximum(1 - (loadings**2).sum(axis=1, keepdims=True), 0))
-        scores = loadings @ normals[:FACTORS] + own * normals[FACTORS:]
+        scores = loadings @ normals[:factors] + own * normals[factors:]
         places = np.hstack([scores, -scores])[:, :draws] / (SCORES[1] - SCORES[0]) + MIDDLE
         below = np.clip(np.floor(places), 0, len(SCORES) - 2)
         index = below.astype(np.intp) + len(SCORES) * np.arange(steps)[:, None]

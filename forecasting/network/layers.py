@@ -1,5 +1,6 @@
 """The trained network, run in numpy."""
 
+from collections import defaultdict
 from functools import cache
 from importlib.resources import files
 
@@ -12,12 +13,20 @@ from longcast._forecasting.network.features import GUESSES, Features
 Weights = dict[str, np.ndarray]
 # The last layer gives a weight for each guess, a shift, a width, the gaps between quantiles, and loadings.
 OUTPUTS = (GUESSES, 1, 1, len(SCORES) - 1, FACTORS)
+# Real series surprise more than simulated ones, and for longer. So tails are stretched, and this share of
+# the variance that steps have in common is taken to last through all of them.
+TAIL_STRETCH, LASTING_SHARE = 0.025, 0.35
 
 
 @cache
-def shipped_weights(period: PeriodName) -> Weights:
+def shipped_weights(period: PeriodName) -> list[Weights]:
+    """Return the weights of each network that was trained for this period."""
+    networks: dict[str, Weights] = defaultdict(dict)
     with files(__package__).joinpath(f"{period}.npz").open("rb") as file, np.load(file) as stored:
-        return {name: stored[name].astype(np.float32) for name in stored}
+        for key in stored:
+            network, _, name = key.partition(".")
+            networks[network][name] = stored[key].astype(np.float32)
+    return list(networks.values())
 
 
 def _linear(weights: Weights, name: str, values: np.ndarray) -> np.ndarray:
@@ -49,3 +58,12 @@ def run_network(weights: Weights, features: Features) -> Distribution:
     knots = np.pad((scale * np.exp(np.minimum(width + gaps, 6))).cumsum(axis=2), ((0, 0), (0, 0), (1, 0)))
     loadings = loadings / np.sqrt(1 + (loadings**2).sum(axis=2, keepdims=True))
     return Distribution(centre + knots - knots[..., [MIDDLE]], loadings)
+
+
+def predict(period: PeriodName, features: Features, networks: int | None = None) -> Distribution:
+    """Return the shipped networks' mean quantiles. Loadings can't be averaged, so they are the first's."""
+    forecasts = [run_network(weights, features) for weights in shipped_weights(period)[:networks]]
+    quantiles, loadings = np.mean([own.quantiles for own in forecasts], axis=0), forecasts[0].loadings
+    quantiles += (quantiles - quantiles[..., [MIDDLE]]) * TAIL_STRETCH * SCORES**2
+    lasting = np.sqrt(LASTING_SHARE * (loadings**2).sum(axis=2, keepdims=True))
+    return Distribution(quantiles, np.concatenate([(1 - LASTING_SHARE) ** 0.5 * loadings, lasting], axis=2))

@@ -6,7 +6,7 @@ from longcast._core.calendar import period_days
 from longcast._core.options import PeriodName
 from longcast._forecasting.network.distribution import MIDDLE, SCORES, Distribution
 from longcast._forecasting.network.features import features_of
-from longcast._forecasting.network.layers import run_network, shipped_weights
+from longcast._forecasting.network.layers import predict
 from longcast._forecasting.network.windows import (
     BLOCK,
     HALF_COUNT,
@@ -14,8 +14,7 @@ from longcast._forecasting.network.windows import (
     Window,
     aligned,
     ends_of,
-    log_count,
-    since_opening,
+    target_logs,
     units_of,
 )
 
@@ -40,7 +39,8 @@ def forecast_logs(
         other_targets=unknown[:, steps:],
         other_drivers=unknown[:, steps:],
     )
-    return run_network(shipped_weights(period), features_of(window, np.arange(steps) + 1))
+    # One network is enough here, and a third of the work.
+    return predict(period, features_of(window, np.arange(steps) + 1), networks=1)
 
 
 def centre_and_spread(
@@ -53,7 +53,7 @@ def centre_and_spread(
     centres, spreads = np.empty((2, len(series), steps))
     for rows in (slice(start, start + BLOCK) for start in range(0, len(series), BLOCK)):
         units = units_of(series[rows], is_count)
-        logs = log_count(since_opening(series[rows] / units))
+        logs = target_logs(series[rows] / units)
         wanted = (logs.shape[1] - ends_of(logs))[:, None] + np.arange(steps)
         quantiles = forecast_logs(logs, period, wanted.max() + 1, is_rate=not is_count).quantiles
         lower, middle, upper = quantiles[np.arange(len(logs))[:, None], wanted].T[MIDDLE - 2 : MIDDLE + 3 : 2]

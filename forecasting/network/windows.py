@@ -9,6 +9,7 @@ from longcast._core.options import PeriodName
 
 WINDOW = {"month": 62, "week": 160}
 HALF_COUNT = 0.5  # added before taking logs
+SPIKE_RATIO, SPIKE_CHANGES = 4, 8  # a spike is this many times its neighbours, and this many usual changes
 BLOCK = 256  # locations at a time, so that their arrays stay in the cache
 
 
@@ -77,6 +78,22 @@ def since_opening(counts: np.ndarray) -> np.ndarray:
     is_open = np.nancumsum(counts, axis=1) > 0
     is_busy = np.nansum(counts, axis=1) > 3 * (is_open & np.isfinite(counts)).sum(axis=1)
     return np.where(is_open | ~is_busy[:, None], counts, np.nan)
+
+
+def without_spikes(logs: np.ndarray) -> np.ndarray:
+    """Blank a lone period that stands far above both neighbours, unless the row often moves so: a backlog."""
+    changes = np.diff(logs)
+    heights = np.minimum(changes[:, :-1], -changes[:, 1:])
+    rows, periods = np.nonzero(heights > np.log(SPIKE_RATIO))
+    usual = np.fmax(np.nanmedian(np.abs(changes[rows]), axis=1), np.exp(-logs[rows, periods] / 2))
+    is_spike = heights[rows, periods] > SPIKE_CHANGES * usual
+    logs = logs.copy()
+    logs[rows[is_spike], periods[is_spike] + 1] = np.nan
+    return logs
+
+
+def target_logs(counts: np.ndarray) -> np.ndarray:
+    return without_spikes(log_count(since_opening(counts)))
 
 
 def bridged(logs: np.ndarray) -> np.ndarray:

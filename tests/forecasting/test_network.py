@@ -19,10 +19,11 @@ def test_numpy_gives_what_torch_does_with_the_shipped_weights(period, monkeypatc
     inputs = [
         part.astype(np.float32) for part in next(examples.examples(period, np.random.default_rng(0)))[:4]
     ]
+    weights = shipped_weights(period)[-1]
     trained = network.Network(inputs[0].shape[-1], inputs[1].shape[-1])
-    trained.load_state_dict({name: torch.tensor(part) for name, part in shipped_weights(period).items()})
+    trained.load_state_dict({name: torch.tensor(part) for name, part in weights.items()})
     quantiles, loadings = (part.detach().numpy() for part in trained(*map(torch.tensor, inputs)))
-    ours = run_network(shipped_weights(period), Features(*inputs[:3], np.zeros(len(quantiles)), inputs[3]))
+    ours = run_network(weights, Features(*inputs[:3], np.zeros(len(quantiles)), inputs[3]))
     np.testing.assert_allclose(ours.quantiles, quantiles, atol=1e-3)
     np.testing.assert_allclose(ours.loadings, loadings, atol=1e-3)
 
@@ -33,7 +34,7 @@ def test_training_depends_on_the_seed_alone(monkeypatch):
     from training import examples
 
     monkeypatch.setattr(examples, "WORLDS", examples.CHUNK)
-    first, again, other = (training.train("month", 2, seed).last.weight for seed in (1, 1, 2))
+    first, again, other = (training.train("month", 2, seed, 1)[0].last.weight for seed in (1, 1, 2))
     assert first.equal(again)
     assert not first.equal(other)
 

@@ -25,7 +25,7 @@ from longcast._forecasting.network.windows import (
     ends_of,
     index_of_others,
     log_count,
-    since_opening,
+    target_logs,
     units_of,
 )
 
@@ -148,7 +148,7 @@ def fit_blocks(histories: Sequence[History]) -> Iterator[Block]:
     targets = stacked((history.completed for history in histories), ends.max())
     variances = stacked((history.report_variance for history in histories), ends.max())
     target_units = units_of(aligned(targets, ends, before), first.kind.is_count)
-    targets = log_count(since_opening(targets / target_units))
+    targets = target_logs(targets / target_units)
     others, seasons = index_of_others(targets), _seasons(first.start, ends)
 
     for name, indices in _locations_by_driver(histories).items():

@@ -27,6 +27,11 @@ LONG_DAYS = 100
 POOLING = 0.6  # the power of the other locations' mean posterior in a location's prior
 
 
+def _posterior(log_evidence: np.ndarray, log_prior: np.ndarray) -> np.ndarray:
+    # The floor keeps every chance above zero in single precision.
+    return softmax(np.maximum(TEMPER * log_evidence + log_prior, -40), (0, 1, 2))
+
+
 @dataclass(frozen=True, kw_only=True, eq=False)
 class DelayFit:
     """A candidate is gain × delay × elasticity. Logs are relative to the last period."""
@@ -39,15 +44,15 @@ class DelayFit:
     periods: np.ndarray  # by location: how many the evidence is worth
     target_levels: np.ndarray  # gain × (delay or 1) × location
     exposure_levels: np.ndarray  # gain × delay × location
-    target_errors: np.ndarray  # period × gain × (delay or 1) × location
-    exposure_errors: np.ndarray  # period × gain × delay × location
+    errors: np.ndarray  # period × location: the mean one-step errors
+    errors_without_driver: np.ndarray
     arrived: np.ndarray  # period × delay × location: the driver spread over the delay, not as a log
     exposure: np.ndarray  # step × delay × location, with the driver held at its last known value
     known_part: np.ndarray  # step × delay × location: the share of `exposure` from known values
 
     @cached_property
     def weights(self) -> np.ndarray:
-        return softmax(np.maximum(TEMPER * self.log_evidence + self.log_prior, -40), (0, 1, 2))
+        return _posterior(self.log_evidence, self.log_prior)
 
     @cached_property
     def slopes(self) -> np.ndarray:
@@ -98,11 +103,6 @@ class DelayFit:
 
     def mean(self, values: np.ndarray) -> np.ndarray:
         return (self.weights * values).sum(axis=(0, 1, 2))
-
-    def errors(self, periods: slice = slice(None)) -> np.ndarray:
-        """Return period × location: the mean one-step errors."""
-        own = (self.weights.sum(axis=2) * self.target_errors[periods]).sum(axis=(1, 2))
-        return own - np.einsum("gdn,tgdn->tn", self.slopes, self.exposure_errors[periods])
 
 
 def pooled_prior(fits: list[DelayFit]) -> list[DelayFit]:
@@ -189,6 +189,7 @@ def fit_delays(window: Window, delays: Delays, steps: np.ndarray, risk: np.ndarr
     if risk is not None:
         risks = delays.arriving(driver * risk.T, past) / arrived
         targets = targets - np.log(risks / risks[-1])
+    has_driver |= ~has_driver.any(axis=0)  # without one, the target is fitted on a constant
     known = np.isfinite(window.target.T[past]) & has_driver[past]
     known[-1] = True
     # Soon after the driver starts, much of the exposure is guessed.
@@ -209,17 +210,23 @@ def fit_delays(window: Window, delays: Delays, steps: np.ndarray, risk: np.ndarr
     variances *= unit
     log_evidence, scales = _weigh(errors[:, :, :rows], errors[:, :, rows:], variances, counted)
     next_variance = np.minimum(variances[-1], unit + 2 * noise[-1])
+    log_prior = _log_prior(delays)
+    weights = _posterior(log_evidence, log_prior)
+    mixes = [
+        weights.sum(axis=2) if rows > 1 else weights.sum(axis=(1, 2))[:, None],
+        -(weights * ELASTICITIES).sum(axis=2),
+    ]
     return DelayFit(
         delays=delays,
         steps=steps,
         log_evidence=log_evidence,
-        log_prior=_log_prior(delays),
+        log_prior=log_prior,
         variance=scales * next_variance[:, None, None],
         periods=periods,
         target_levels=levels[:, :rows],
         exposure_levels=levels[:, rows:],
-        target_errors=errors[:, :, :rows],
-        exposure_errors=errors[:, :, rows:],
+        errors=np.einsum("grn,tgrn->tn", np.concatenate(mixes, axis=1), errors),
+        errors_without_driver=errors[:, -1, 0].copy(),
         arrived=arrived,
         exposure=np.log(ahead / arrived[-1]),
         known_part=delays.arriving(driver * is_settled, coming) / ahead,

@@ -86,11 +86,16 @@ def driver_fits(block: Block) -> list[DriverFit]:
     fit, logs = block.fit, block.window.target[:, -len(block.fit.arrived) :]
     # Errors made without the driver show how far locations share the waves that are still to come.
     settled = fit.elasticity * fit.already_infected.mean(axis=0)
-    errors = (settled * fit.errors() + (1 - settled) * fit.target_errors[:, -1, 0]).T
+    errors = (settled * fit.errors + (1 - settled) * fit.errors_without_driver).T
     errors[np.isfinite(logs).cumsum(axis=1) < 2] = np.nan
     one_step = _beside_targets(block, np.maximum(np.exp(logs - errors) - HALF_COUNT, 0) * block.target_units)
     explanations = _explanations(block) if block.driver else [None] * len(logs)
-    merits = (fit.explained + 0.02) ** 2
+    # Any driver explains a little by chance. While the data are too few to choose, the user's first leads.
+    chance, is_first = (
+        1 / (fit.periods + 1),
+        [next(iter(own.drivers), None) == block.driver for own in block.histories],
+    )
+    merits = np.maximum(fit.explained - 2 * chance, 0.01) ** 2 + np.where(is_first, chance**2, 0)
     return [
         DriverFit(block, row, *parts)
         for row, parts in enumerate(zip(merits.tolist(), one_step, explanations, strict=True))

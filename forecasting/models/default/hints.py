@@ -25,7 +25,7 @@ def hints_of(fit: DelayFit, window: Window) -> Hints:
         3 * fit.explained,
         2 * GAINS[:, 0] @ fit.weights.sum(axis=(1, 2)),
         np.log1p(fit.periods) / 2,
-        *np.arcsinh(np.clip(fit.errors(slice(-3, None)) / error_size, -9, 9) * (fit.periods > 1)),
+        *np.arcsinh(np.clip(fit.errors[-3:] / error_size, -9, 9) * (fit.periods > 1)),
     ]
     by_step = [
         fit.centre,

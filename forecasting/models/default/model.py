@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import reduce
 
 import numpy as np
 
@@ -12,10 +13,11 @@ from longcast._forecasting.models.default.explanation import DriverFit, driver_f
 from longcast._forecasting.models.default.hints import hints_of
 from longcast._forecasting.network.distribution import MIDDLE, SCORES, Distribution
 from longcast._forecasting.network.features import features_of
-from longcast._forecasting.network.layers import run_network, shipped_weights
+from longcast._forecasting.network.layers import predict
 from longcast._forecasting.network.windows import WINDOW
 
-LONG_DELAY_DAYS = 60
+LONG_DELAY_DAYS = 60  # over shorter delays the network does better, since it knows how waves go
+HEAVY_TAILS = 1.15  # widens the share's variance, which a normal distribution would understate
 
 
 def _convolution_weight(block: Block) -> np.ndarray:
@@ -23,6 +25,7 @@ def _convolution_weight(block: Block) -> np.ndarray:
     fit, (_, known_part) = block.fit, block.coming
     is_given = WINDOW[block.window.period] + fit.steps[:, None, None] <= block.driver_ends
     reaches = is_given | (fit.delays.mean_days[:, None] > LONG_DELAY_DAYS)
+    # The powers let it lead only at an elasticity near 1, and then even where part is still to come.
     in_proportion = (fit.weights * ELASTICITIES**4).sum(axis=(0, 2))
     return ((in_proportion * reaches * known_part**0.5).sum(axis=1) * fit.explained**0.75).T
 
@@ -34,10 +37,10 @@ def _convolution_quantiles(block: Block) -> np.ndarray:
     centre = block.window.target[:, -1] + fit.mean(fit.log_shares) + exposure
     driver = block.driver_forecast.quantiles[:, : len(fit.steps)]
     driver_spread = (driver[..., MIDDLE + 2] - driver[..., MIDDLE - 2]).T / 2
-    # The infections still to come are those of the periods so far, on average half as far ahead.
+    # The infections behind a step that are still to come lie about half as far ahead.
     driver_spread = driver_spread[np.minimum(fit.steps // 2, len(driver_spread) - 1)]
     from_driver = (slopes * (1 - known_part)).sum(axis=1) * driver_spread
-    spread = np.sqrt(1.15 * fit.share_variance + fit.disagreement + from_driver**2)
+    spread = np.sqrt(HEAVY_TAILS * fit.share_variance + fit.disagreement + from_driver**2)
     return centre.T[..., None] + spread.T[..., None] * SCORES
 
 
@@ -50,7 +53,7 @@ class Default(Convolution):
     def fit_block(self, block: Block) -> list[DriverFit]:
         window = block.without_risk()
         features = features_of(window, block.fit.steps, hints_of(block.fit, window))
-        forecast = run_network(shipped_weights(window.period), features)
+        forecast = predict(window.period, features)
         if block.driver:
             quantiles, weight = forecast.quantiles, _convolution_weight(block)[..., None]
             quantiles += weight * (_convolution_quantiles(block) - quantiles)
@@ -59,6 +62,8 @@ class Default(Convolution):
     def draw(self, fits: Sequence[DriverFit], best: DriverFit, random: np.random.Generator) -> np.ndarray:
         """Return draws from the drivers' forecasts, averaged quantile by quantile."""
         forecasts = [fit.forecast.of(fit.row) for fit in fits if fit.forecast]
-        quantiles = np.tensordot(driver_weights(fits), [own.quantiles for own in forecasts], 1)
-        averaged = Distribution(quantiles.astype(np.float32), forecasts[fits.index(best)].loadings)
+        weighted = (
+            weight * own.quantiles for weight, own in zip(driver_weights(fits), forecasts, strict=True)
+        )
+        averaged = Distribution(reduce(np.add, weighted), forecasts[fits.index(best)].loadings)
         return averaged.draw(best.block.histories[best.row].draws, random)

@@ -56,7 +56,6 @@ def test_a_steady_rise_goes_on():
     assert six_month_total(counts)["median"].item() == pytest.approx(means[30:].sum(), rel=0.06)
 
 
-@pytest.mark.xfail
 def test_one_backlog_long_ago_does_not_widen_the_ranges():
     values = np.random.default_rng(3).poisson(50, 30)
     plain, spiked = (six_month_total(monthly(values + extra * (np.arange(30) == 20))) for extra in (0, 5000))
