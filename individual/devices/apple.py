@@ -81,7 +81,7 @@ def read_apple(file: File, context: Context) -> Iterator[Batch]:
     if len(offsets) == 1:
         with laid_out_as("an Apple Health export", file):
             if _clocks_may_change(
-                *offsets, moment(exported[1].decode()) // DAY if exported else max(days), days
+                offsets.pop(), moment(exported[1].decode()) // DAY if exported else max(days), days
             ):
                 raise ZoneNeededError(file, "all at one offset from UTC, though clocks may have changed")
 
