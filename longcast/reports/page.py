@@ -3,11 +3,11 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
-from importlib.metadata import version
 from itertools import zip_longest
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+import longcast
 from longcast.reports.charts import Chart
 from longcast.reports.formatting import capitalised, counted
 from longcast.reports.plots import Plot
@@ -148,7 +148,7 @@ class Report:
 
     def html(self) -> str:
         anchors = {section.place: f"#s{i}" for i, section in enumerate(self.sections, 1) if section.place}
-        return _template().render(report=self, anchors=anchors, version=version("longcast"))
+        return _template().render(report=self, anchors=anchors, version=longcast.__version__)
 
     def write(self, path: Path) -> None:
         path.write_text(self.html(), encoding="utf-8")
