@@ -148,6 +148,7 @@ def test_evaluation_without_xgboost_names_it_and_runs_the_rest(study, few_folds,
     metrics = pd.read_csv(tmp_path / "out/metrics.csv")
     assert list(metrics.columns[:5]) == ["model", "signals", "split", "roc_auc", "pr_auc"]
     variants = [
+        ("age_and_sex", "none"),
         ("logistic", "steps"),
         ("logistic", "heart-rate"),
         *((name, "both") for name in list(LEARNERS)[:4]),
@@ -181,7 +182,7 @@ def test_cohorts_are_compared_on_one_split(study, few_folds):
 
 def test_the_smallest_study_runs_and_a_smaller_one_is_refused(study, trained):
     tests = study["tests"][~study["tests"]["person_id"].isin(trained.left_out["person_id"])]
-    assert len(triage_train({**study, "tests": tests.groupby("result").head(5)}, jobs=1).metrics) == 2
+    assert len(triage_train({**study, "tests": tests.groupby("result").head(5)}, jobs=1).metrics) == 4
     with pytest.raises(InputError, match="4 positive and 4 negative"):
         triage_train({**study, "tests": tests.groupby("result").head(4)})
 
