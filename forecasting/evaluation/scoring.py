@@ -172,7 +172,7 @@ class Scored:
         )
         return summed & ~summed.all()
 
-    @cached_property
+    @property
     def parts(self) -> "Scored":
         """Without the sum over locations, which is never pooled with its own parts."""
         return self.where(~self.is_sum)
@@ -196,10 +196,9 @@ class Scored:
         """Return each forecast that was made, with its outcome, its main quantiles and its scores."""
         points = {name: self.forecasts.at(level) for name, level in SUMMARY_LEVELS.items()}
         scores = self.each.drop(columns=["observed", "comparable_wis", "error"])
-        table = without_categories(self.keys).assign(
-            observed=self.observed, **points, pit=pit(self.forecasts, self.observed), **scores
-        )
-        return table[table["wis"].notna()].reset_index(drop=True)
+        found = {"observed": self.observed, **points, "pit": pit(self.forecasts, self.observed)}
+        table = pd.DataFrame({**without_categories(self.keys), **found, **scores}, copy=False)
+        return table.dropna(subset="wis", ignore_index=True)
 
     def table(
         self, by: Sequence[str] = (), baseline: str | None = "flat", coverages: Sequence[float] = ()

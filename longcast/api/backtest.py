@@ -59,7 +59,6 @@ class ReplayedResult(Result):
         return OwnForecasts(self.backtest.forecasts, self.backtest.observed, target=self.target)
 
     def write_files(self, folder: Path) -> None:
-        self.report.write(folder / "report.html")
         for name in self.table_names:
             if name != "quantiles":
                 write_csv(getattr(self, name), folder / f"{name}.csv")
@@ -68,6 +67,7 @@ class ReplayedResult(Result):
         for start in range(0, len(forecasts.keys), FORECASTS_PER_WRITE):
             piece = forecasts.take(slice(start, start + FORECASTS_PER_WRITE))
             write_csv(piece.table(categorical=True), folder / "quantiles.csv", append=start > 0)
+        self.report.write(folder / "report.html")
         write_json(self.record, folder / "run.json")
 
 

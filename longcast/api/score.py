@@ -60,7 +60,7 @@ class ScoreResult(Result):
         """pairwise.csv: each model's WIS over each other's, on the forecasts that both made."""
         return self.evaluation.scored.pairwise()
 
-    @cached_property
+    @property
     def scored(self) -> pd.DataFrame:
         """scored.csv: each forecast beside its outcome, its PIT value and its scores."""
         return self.evaluation.scored.joined()

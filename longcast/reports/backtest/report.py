@@ -122,7 +122,7 @@ class ScoreReport:
         scale = " of log(1 + value)" if self.scale == "log" else ""
         return f"{listing(parts)}. Error is the weighted interval score (WIS){scale}."
 
-    @cached_property
+    @property
     def _charted(self) -> Scored | None:
         """The first target, if its forecasts have dates and horizons."""
         scored = self.scored.where(self.scored.keys["target"] == self.boards[0].scored.keys["target"][0])
