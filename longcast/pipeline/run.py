@@ -20,16 +20,6 @@ from longcast._forecasting.model import Explanation, Model
 from longcast._forecasting.models.default.explanation import overall_explanation
 from longcast.options.forecast import ForecastOptions
 
-NEARLY_WHOLE = 0.95
-
-
-def _nearly_whole(by_location: pd.DataFrame) -> pd.DataFrame:
-    """Blank the periods that lack so many locations that their sum would pass for a dip."""
-    sizes = by_location.mean().fillna(0) + 1e-9
-    return by_location.mul(
-        np.where(by_location.notna() @ sizes >= NEARLY_WHOLE * sizes.sum(), 1, np.nan), axis=0
-    )
-
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class ForecastRun:
@@ -130,18 +120,6 @@ class ForecastRun:
         counts = self.task.counts()
         outcomes = pd.DataFrame(self.task.outcomes(counts).T, counts.periods, counts.locations)
         return outcomes.reindex(forecast.periods)[list(forecast.locations)].dropna(how="all")
-
-    @cached_property
-    def drivers(self) -> dict[str, pd.Series]:
-        """Each driver by period, over the locations that were forecast, under its name in words."""
-        archive, series, found = self.task.archive, self.panel.counts.series, {}
-        for name in filter(series.__contains__, archive.drivers):
-            frame = _nearly_whole(self._by_location(series[name]))
-            is_summed = archive.counts_people(name)
-            found[self.options.noun_of(name)] = (
-                frame.sum(axis=1, min_count=1) if is_summed else frame.mean(axis=1)
-            )
-        return found
 
     def _by_location(self, values: np.ndarray) -> pd.DataFrame:
         counts = self.panel.counts
