@@ -8,7 +8,7 @@ and Student's t allows for how few they are.
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 
 import numpy as np
 
@@ -46,12 +46,21 @@ def log_skill(totals: Iterator[np.ndarray]) -> np.ndarray:
         return np.where(alone, np.nan, logs / rivals)
 
 
-def _t_quantile(freedom: np.ndarray, tail: np.ndarray | float) -> np.ndarray:
-    if not np.isfinite(freedom).any():
-        return freedom  # short backtests are spared scipy's import
-    from scipy.special import stdtrit
+@cache
+def _t_table(freedom: float) -> tuple[np.ndarray, np.ndarray]:
+    """Return Student's t and its cumulative chances. Importing scipy for it would add 0.2 s to every forecast."""
+    angles = np.linspace(-np.pi / 2, np.pi / 2, 20_001)
+    # With t = √freedom × tan(angle), the density is a power of the cosine.
+    chances = np.append(0, (np.cos((angles[1:] + angles[:-1]) / 2) ** (freedom - 1)).cumsum())
+    return np.sqrt(freedom) * np.tan(angles), chances / chances[-1]
 
-    return -stdtrit(freedom, tail)
+
+def student_t(freedom: np.ndarray, values: np.ndarray | float, inverse: bool = False) -> np.ndarray:
+    """Return the chance below each value, or with `inverse` the value at each chance. NaN without `freedom`."""
+    found, values = np.full(freedom.shape, np.nan), np.broadcast_to(values, freedom.shape)
+    for one in np.unique(freedom[np.isfinite(freedom)]):
+        found[freedom == one] = np.interp(values[freedom == one], *_t_table(one)[:: -1 if inverse else 1])
+    return found
 
 
 @dataclass(frozen=True)
@@ -101,7 +110,7 @@ class Ranking:
         """Return how far chance may move each model's log skill from that of its group's `rival`."""
         groups = np.arange(len(rival))
         errors = np.linalg.norm(self.waves - self.waves[groups, :, rival][..., None], axis=1)
-        return errors * _t_quantile(np.minimum(self.freedom, self.freedom[groups, rival][:, None]), tail)
+        return -errors * student_t(np.minimum(self.freedom, self.freedom[groups, rival][:, None]), tail, True)
 
     @cached_property
     def leader(self) -> np.ndarray:
@@ -152,14 +161,12 @@ def _tests(size: np.ndarray) -> np.ndarray:
 
 def _chances(skill: np.ndarray, waves: np.ndarray, freedom: np.ndarray, kept: np.ndarray) -> np.ndarray:
     """Return, for each kept model, the chance that one of so many equal models would look as bad."""
-    from scipy.special import stdtr
-
     size, skill = kept.sum(axis=1, keepdims=True), np.where(kept, skill, 0)
 
     def chance(rival: np.ndarray, rival_waves: np.ndarray, degrees: np.ndarray) -> np.ndarray:
         # The floor keeps rounding from setting two identical models apart.
         errors = np.linalg.norm(waves - rival_waves, axis=1) + 1e-9
-        return np.nan_to_num(stdtr(degrees, (rival - skill) / errors), nan=1)
+        return np.nan_to_num(student_t(degrees, (rival - skill) / errors), nan=1)
 
     mean_waves = waves @ (kept / size)[..., None]
     found = size * chance(skill.sum(axis=1, keepdims=True) / size, mean_waves, freedom)

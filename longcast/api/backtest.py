@@ -21,8 +21,7 @@ from longcast._forecasting.evaluation.scoring import Scored, grouping
 from longcast._forecasting.inputs.task import Task
 from longcast._forecasting.model import Model
 from longcast._forecasting.tables import failure_table
-from longcast.api.result import Result
-from longcast.api.score import ScoreResult
+from longcast.api.score import EvaluationResult, ScoreResult
 from longcast.api.signature import takes
 from longcast.hubverse.outcomes import OwnForecasts, RecordedTarget
 from longcast.options.evaluation import BacktestOptions, covariate_grid
@@ -36,7 +35,7 @@ FORECASTS_PER_WRITE = 20_000
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
-class ReplayedResult(Result):
+class ReplayedResult(EvaluationResult):
     """Forecasts from several origins, which `score` takes."""
 
     backtest: Backtest
@@ -56,7 +55,12 @@ class ReplayedResult(Result):
     def as_input(self, name: str) -> object:
         if name != "quantiles":
             return super().as_input(name)
-        return OwnForecasts(self.backtest.forecasts, self.backtest.observed, target=self.target)
+        return OwnForecasts(
+            self.backtest.forecasts,
+            self.backtest.observed,
+            target=self.target,
+            from_records=self.from_records,
+        )
 
     def write_files(self, folder: Path) -> None:
         for name in self.table_names:
@@ -128,6 +132,7 @@ def backtest(options: BacktestOptions) -> BacktestResult:
         backtest=run,
         target=RecordedTarget(options.target, options.period, task.kind, "The backtest"),
         record=record,
+        from_records=task.archive.from_records,
         notices=notices,
         inputs=options.files,
     )

@@ -85,6 +85,7 @@ def compare(options: CompareOptions) -> CompareResult:
         backtest=run,
         target=RecordedTarget(options.target, options.period, task.kind, "The comparison"),
         record=record,
+        from_records=task.archive.from_records,
         notices=findings.notices,
         inputs=options.files,
     )

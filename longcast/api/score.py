@@ -21,7 +21,7 @@ from longcast._forecasting.evaluation.scoring import Scored, check_coverages, gr
 from longcast.api.result import Result
 from longcast.api.signature import takes
 from longcast.hubverse.layout import END, describe, forecast_files, time_unit
-from longcast.hubverse.outcomes import outcomes_for, recorded_target, without_markers
+from longcast.hubverse.outcomes import from_records, outcomes_for, recorded_target, without_markers
 from longcast.hubverse.periods import with_end_dates, with_shared_horizons
 from longcast.hubverse.read_forecasts import read_forecasts
 from longcast.hubverse.target_data import target_files
@@ -34,8 +34,29 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 
+UNMASKED = (
+    "The outcomes are counts of people in health records, and small ones are not masked. Only you can read these "
+    "files; mask them before you share them."
+)
+
+
 @dataclass(kw_only=True, eq=False, repr=False)
-class ScoreResult(Result):
+class EvaluationResult(Result):
+    """A result that shows outcomes as they are."""
+
+    from_records: bool
+
+    def __post_init__(self) -> None:
+        if self.from_records:
+            self.notices.note(UNMASKED)
+
+    @property
+    def is_private(self) -> bool:  # type: ignore[override]
+        return self.from_records
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class ScoreResult(EvaluationResult):
     table_names: ClassVar[Sequence[str]] = ("scores", "scores_all", "pairwise", "scored")
 
     evaluation: ScoreReport
@@ -132,6 +153,7 @@ def score(options: ScoreOptions) -> ScoreResult:
         evaluation=evaluation,
         by=options.by,
         coverage=options.coverage,
+        from_records=from_records(sources, truth),
         notices=notices,
         inputs=[*forecast_files(sources), *truth],
     )

@@ -15,6 +15,7 @@ from longcast._core.caller import option
 from longcast._core.counts import ALL, read_counts
 from longcast._core.counts.archive import Kind
 from longcast._core.errors import InputError, counted, listing
+from longcast._core.masking import is_from_records
 from longcast._core.names import place_key
 from longcast._core.notices import Notices
 from longcast._core.options import CountsOptions
@@ -27,7 +28,13 @@ from longcast._forecasting.inputs.task import Task
 from longcast.hubverse.layout import END, OBSERVED, forecast_files
 from longcast.hubverse.periods import period_of
 from longcast.hubverse.read_forecasts import Submitted
-from longcast.hubverse.target_data import is_target_data, latest_outcomes, matched_outcomes, read_target_data
+from longcast.hubverse.target_data import (
+    TARGET_DATA,
+    is_target_data,
+    latest_outcomes,
+    matched_outcomes,
+    read_target_data,
+)
 
 # Such columns split the outcome, whereas scenarios or rounds share it.
 _STRATUM = re.compile(r"(?i)(?<![a-z])(age|sex|gender|race|ethnic|strat|variant|pathogen|disease|outcome)")
@@ -53,6 +60,7 @@ class OwnForecasts(Submitted):
     """A backtest's forecasts, as they are in memory."""
 
     target: RecordedTarget
+    from_records: bool
 
 
 def _beside(source: object) -> RecordedTarget | None:
@@ -94,6 +102,12 @@ def recorded_target(
                 "counts under another name, rename its column."
             )
     return runs[0] if runs else None
+
+
+def from_records(sources: Sequence[object], truth: Sequence[TableSource]) -> bool:
+    """Tell whether the outcomes count people in health records."""
+    own = any(source.from_records for source in sources if isinstance(source, OwnForecasts))
+    return own or any(is_from_records(TableReader(source, TARGET_DATA).headers) for source in truth)
 
 
 def outcomes_for(

@@ -13,6 +13,7 @@ from longcast._forecasting.model import Model
 from longcast.api import backtest as module
 from longcast.api.backtest import backtest
 from longcast.api.score import score
+from longcast.models import Flat
 from longcast.reports.page import Report, Table
 
 SPAN = {"first_origin": "2022-01-15", "last_origin": "2022-03-15"}
@@ -264,3 +265,24 @@ def test_the_headline_claims_no_lead_that_another_ranking_denies():
     rows = counts().assign(long_covid=[95, 105] * 12 + [104, 96] * 12)
     models = [Zigzag(name="zigzag"), High(name="high")]
     assert backtest(rows, model=models, horizon=2).headline.startswith("No model leads all 4 rankings")
+
+
+@pytest.mark.parametrize("marks", [{}, {"from_records": 1}])
+def test_outcomes_from_records_are_for_their_owner_only(marks, tmp_path, no_charts):
+    rows = counts().assign(**marks)
+    result = backtest(rows, model="flat", out=tmp_path / "run", **SPAN)
+    again = (
+        score(result, out=tmp_path / "result"),
+        score(result.quantiles, truth=rows, out=tmp_path / "table"),
+    )
+    for each in (result, *again):
+        assert ((each.out / "scored.csv").stat().st_mode & 0o077 == 0) == bool(marks)
+        assert any("not masked" in note for note in each.notes) == bool(marks)
+
+
+def test_a_masking_flat_does_not_give_away_a_small_last_count():
+    def quantiles(last):
+        rows = counts(["north"]).assign(long_covid=[9, 4, 12] * 7 + [8, last, 5])
+        return backtest(rows, model=Flat(masks_small_counts=True), first_origin="2022-11").quantiles
+
+    pd.testing.assert_frame_equal(quantiles(3), quantiles(9))

@@ -10,6 +10,7 @@ from benchmarks.workbench import any_behind, contests
 from longcast._core.errors import InputError
 from longcast._forecasting.evaluation.quantiles import Quantiles
 from longcast._forecasting.evaluation.scoring import PARTS, Scored, check_coverages
+from longcast._forecasting.evaluation.significance import student_t
 from longcast._forecasting.forecast import LEVELS
 
 
@@ -145,3 +146,11 @@ def test_few_overlapping_origins_decide_nothing():
     table = contests(1, 8, 6, [1, 0.3])
     assert list(table["standing"]) == ["too few origins to tell", "leads"]
     assert table["relative_wis_lower"].isna().all()
+
+
+def test_students_t_agrees_with_scipy():
+    from scipy.stats import t
+
+    freedom, chances = np.meshgrid([2.0, 3, 7, 100], [1e-5, 0.001, 0.025, 0.4, 0.9])
+    np.testing.assert_allclose(student_t(freedom, chances, inverse=True), t.ppf(chances, freedom), rtol=1e-3)
+    np.testing.assert_allclose(student_t(freedom, t.ppf(chances, freedom)), chances, rtol=1e-3)
