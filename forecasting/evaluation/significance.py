@@ -59,7 +59,9 @@ def student_t(freedom: np.ndarray, values: np.ndarray | float, inverse: bool = F
     """Return the chance below each value, or with `inverse` the value at each chance. NaN without `freedom`."""
     found, values = np.full(freedom.shape, np.nan), np.broadcast_to(values, freedom.shape)
     for one in np.unique(freedom[np.isfinite(freedom)]):
-        found[freedom == one] = np.interp(values[freedom == one], *_t_table(one)[:: -1 if inverse else 1])
+        points, chances = _t_table(one)
+        given, wanted = (chances, points) if inverse else (points, chances)
+        found[freedom == one] = np.interp(values[freedom == one], given, wanted)
     return found
 
 
