@@ -18,6 +18,7 @@ from longcast._forecasting.inputs.completion import completed_draws, nowcast_tab
 from longcast._forecasting.inputs.task import Panel, Task
 from longcast._forecasting.model import Explanation, Model
 from longcast._forecasting.models.default.explanation import overall_explanation
+from longcast._forecasting.models.flat import Flat
 from longcast.options.forecast import ForecastOptions
 
 
@@ -164,6 +165,8 @@ def _without_rises(
 
 def run_forecast(options: ForecastOptions, task: Task, panel: Panel, models: Sequence[Model]) -> ForecastRun:
     """Run each model on every location. With risks, also run the primary model without them."""
+    if task.archive.from_records:
+        models = [replace(one, masks_small_counts=True) if isinstance(one, Flat) else one for one in models]
     forecasts = {model.name: run_model(model, panel, task.seed, options.workers) for model in models}
     primary = next((model for model in models if forecasts[model.name].locations), None)
     if primary is None:

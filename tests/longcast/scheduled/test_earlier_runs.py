@@ -145,3 +145,12 @@ def test_a_rate_is_followed_without_a_total(site):
     )
     tasks = json.loads((site.folder / "hub/hub-config/tasks.json").read_text())["rounds"][0]["model_tasks"]
     assert [task["task_ids"]["location"]["optional"] for task in tasks] == [["East", "West"]]
+
+
+def test_flat_gives_away_no_small_last_count_from_records():
+    def median(last):
+        counts = steady(12, 4).assign(from_records=1)
+        counts.loc[11, "long_covid"] = last
+        return longcast.forecast(counts, model="flat").table["median"][0]
+
+    assert median(2) == median(7) != median(12) == 12
