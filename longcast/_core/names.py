@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections.abc import Mapping
 
 # As a pattern that both Python and Arrow read.
 TOTAL = r"(?i)^((grand |sub-?)?totals?|sum|gesamt|summe|overall):?$"
@@ -16,11 +17,11 @@ WASTEWATER = "waste ?water|concentration|conc|copies|wval|viral load|viruslast"
 OTHER_DISEASES = "flu|influenza|rsv"
 _RATE = rf"rates?|prop(ortion)?|pct|perc(ent(age)?)?|%|positivity|prevalence|inzidenz|per ?(\d+k?|million)|{WASTEWATER}"
 _LEVEL = "census|occupancy|occupied|beds|mean|avg|average"
-_RUNNING_TOTAL = "cum|cumul|cumulative"
+_RUNNING_TOTAL = "cum|cumul|cumulative|ytd|year.to.date|running total"
 _PLACE = (
     "location|place|clinic|site|hospital|practice|trust|facility|provider|cent(re|er)|region|area|state"
     "|territory|province|county|district|borough|city|nation|country(name)?|geography|jurisdiction|entity|fips"
-    "|bundesland|landkreis|row labels"
+    "|service|team|campus|organi[sz]ation|health board|icb|bundesland|landkreis|standort|klinik|row labels"
 )
 _MEASURE = (
     "cases?|infections?|(hospital|icu)?admissions?|hospitali[sz]ations?|hosp|discharges|deaths?|visits|tests"
@@ -28,6 +29,13 @@ _MEASURE = (
 )
 _ONLY_A_TOTAL = re.compile(
     rf"{TOTAL}|all( (?!saints|souls)\w+s)?$|(grand )?total(\W+all\b| \(| (sites|clinics)$)"
+)
+_STATISTIC = (
+    f"average|avg|mean|median|{_RUNNING_TOTAL}|rolling|target|plan(ned)?|budget|forecast"
+    "|variance|change|growth|difference|%|pct|percent|(working|business) days|capacity|slots"
+)
+_BESIDE_A_STATISTIC = (
+    r"total|all|(\d\d?.)?(month|week)(s|ly)?|mom|yoy|vs|of|on|per|last|prior|year|(fy|20)\d\d"
 )
 _ABOUT_A_TOTAL = re.compile(r"(?i)totals?\b|\b(all|overall|combined)\b")
 _WHOLE = re.compile(
@@ -61,6 +69,17 @@ def names_a_place(name: str) -> bool:
     return bool(says(name, _PLACE))
 
 
+def names_remarks(name: str) -> bool:
+    """Return whether a column under this header is free text."""
+    return bool(says(name, "remarks?|notes?|comments?|descriptions?|details|memo"))
+
+
+def names_a_statistic(name: str) -> bool:
+    """Return whether the whole name is that of a report's own line, such as 'YTD total' or '% change'."""
+    words = rf"(?i)([\W_]*({_STATISTIC}|{_BESIDE_A_STATISTIC}|{_MEASURE})(?![a-z]))+[\W_]*"
+    return bool(says(name, _STATISTIC) and len(name) < 40 and re.fullmatch(words, name))
+
+
 def may_lead(name: str) -> bool:
     """Return whether this names a sign of COVID-19 infections, which could be a driver."""
     signs = f"cases|infections|admissions|hospitali[sz]ations|(ed|emergency) visits|positivity|{WASTEWATER}"
@@ -90,6 +109,13 @@ def may_name_a_total(name: str) -> bool:
 def place_key(name: str) -> str:
     """Return what two spellings of one place share."""
     return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
+
+
+def renamed_place(name: str, renames: Mapping[str, str]) -> str:
+    """Return a place's final name. `renames` has each new name by the old one's key."""
+    for _ in renames:
+        name = renames.get(place_key(name), name)
+    return name
 
 
 def month_number(text: str) -> int | None:

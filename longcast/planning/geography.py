@@ -10,7 +10,7 @@ import pandas as pd
 from longcast._core.caller import option
 from longcast._core.counts import ALL
 from longcast._core.errors import InputError, listing, suggestion
-from longcast._core.names import names_a_total, place_key
+from longcast._core.names import names_a_total, place_key, renamed_place
 from longcast._core.tables import Column, Schema, TableReader
 from longcast._core.tables.schema import header_key
 from longcast.planning.areas import LOCATION, Area
@@ -30,9 +30,7 @@ class Geography:
     renames: Mapping[str, str] = field(default_factory=dict)  # by the old name's key
 
     def renamed(self, name: str) -> str:
-        for _ in self.renames:
-            name = self.renames.get(place_key(name), name)
-        return name
+        return renamed_place(name, self.renames)
 
     def key(self, name: str) -> str:
         """Return what all the names and spellings of one place share."""

@@ -1,17 +1,20 @@
 """The forecast joined to what was recorded: by quarter and fiscal year, and as one tidy table."""
 
-from collections.abc import Iterator, Mapping
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 
 from longcast._core import calendar
+from longcast._core.counts import ALL
 from longcast._core.seeds import generator
 from longcast._forecasting.evaluation.quantiles import DECIMALS, SUMMARY_LEVELS
 from longcast._forecasting.forecast import Forecast, quantiles_of
 from longcast.pipeline.recorded import Bounded, Recorded
 from longcast.pipeline.run import ForecastRun
+from longcast.planning.areas import Area
 from longcast.planning.inputs import PlanningInputs
 
 QUARTER, FISCAL_YEAR = "quarter", "fiscal_year"
@@ -63,7 +66,9 @@ def _anywhere_within(counts: Bounded, positions: np.ndarray) -> np.ndarray:
     return value + positions * np.where(positions > 0, upper - value, value - lower)
 
 
-def _span_rows(forecast: Forecast, so_far: SoFar, span: Span, positions: np.ndarray) -> pd.DataFrame:
+def _span_rows(
+    forecast: Forecast, so_far: SoFar, span: Span, regions: Sequence[Area], positions: np.ndarray
+) -> pd.DataFrame:
     ahead, past = forecast.periods.isin(span.periods), span.periods[span.periods <= forecast.origin]
     recorded = so_far.recorded
     columns = recorded.locations.get_indexer(forecast.locations)
@@ -71,14 +76,21 @@ def _span_rows(forecast: Forecast, so_far: SoFar, span: Span, positions: np.ndar
     pending = np.append(so_far.pending.reindex(past, fill_value=False).sum(), 0).astype(np.float32)[columns]
     coming = forecast.paths @ ahead.astype(np.float32) + pending[:, None] * forecast.paths[..., 0]
     own = Bounded(*(np.append(part, np.nan)[columns] for part in recorded.totals(past)))
-    totals = coming + _anywhere_within(own, positions)
-    if len(forecast.by_location) > len(totals) and columns.min() >= 0:
-        together = _anywhere_within(recorded.total(forecast.locations, past), positions)
-        totals = np.vstack([totals, coming.sum(axis=0, dtype=float) + together])
+    rows = {name: row for row, name in enumerate(forecast.locations)}
+    groups = {area.name: area.members for area in regions if not area.lacking(forecast)}
+    if len(forecast.by_location) > len(rows):
+        groups[ALL] = forecast.locations
+    sums = {
+        name: coming[own_rows].sum(axis=0, dtype=float)
+        + _anywhere_within(recorded.total(members, past), positions)
+        for name, members in groups.items()
+        if columns[own_rows := [rows[member] for member in members]].min() >= 0
+    }
+    totals = np.vstack([coming + _anywhere_within(own, positions), *sums.values()])
     points = dict(zip(SUMMARY_LEVELS, quantiles_of(totals.T, [*SUMMARY_LEVELS.values()]).T, strict=True))
     keys = {
         "model_id": forecast.model,
-        "location": list(forecast.by_location)[: len(totals)],
+        "location": [*forecast.locations, *sums],
         "target": span.kind,
         "horizon": np.flatnonzero(ahead)[-1] + 1,
         "target_end_date": span.end,
@@ -87,12 +99,17 @@ def _span_rows(forecast: Forecast, so_far: SoFar, span: Span, positions: np.ndar
     return pd.DataFrame(keys | figures).dropna().round(DECIMALS)
 
 
-def periods_table(run: ForecastRun, covered: list[Span]) -> pd.DataFrame:
-    """Return forecast_periods.csv. A location with a gap in a span's record has no row for it."""
+def periods_table(run: ForecastRun, covered: list[Span], regions: Sequence[Area]) -> pd.DataFrame:
+    """Return forecast_periods.csv. A location or region with a gap in a span's record has no row for it."""
+    # The table has no column of levels, so a name that several areas share is told apart by its level.
+    uses = Counter([ALL, *run.panel.counts.locations, *(area.name for area in regions)])
+    regions = [
+        replace(area, name=f"{area.name} ({area.level})") if uses[area.name] > 1 else area for area in regions
+    ]
     so_far = SoFar.of(run)
     positions = generator(run.task.seed, "periods").uniform(-1, 1, len(run.primary_forecast.summed))
     parts = [
-        _span_rows(forecast, so_far, span, positions.astype(np.float32))
+        _span_rows(forecast, so_far, span, regions, positions.astype(np.float32))
         for forecast in run.forecasts.values()
         for span in covered
         if forecast.locations

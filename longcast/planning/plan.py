@@ -64,7 +64,8 @@ class Plan:
     @cached_property
     def periods(self) -> pd.DataFrame:
         last = self.run.primary_forecast.periods[-1]
-        return periods_table(self.run, [span for span in self.spans if span.periods[-1] <= last])
+        covered = [span for span in self.spans if span.periods[-1] <= last]
+        return periods_table(self.run, covered, self.geography.regions)
 
     @cached_property
     def tidy(self) -> pd.DataFrame:

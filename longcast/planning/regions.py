@@ -1,27 +1,21 @@
 """The hierarchy of locations, and the forecast summed up through it."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from itertools import pairwise
 
 import numpy as np
 import pandas as pd
 
 from longcast._core.caller import option
-from longcast._core.counts import ALL
+from longcast._core.counts.hierarchy import read_hierarchy
 from longcast._core.errors import InputError, listing, suggestion
 from longcast._core.names import place_key
 from longcast._core.notices import Notices
-from longcast._core.tables import Column, Schema, TableReader
 from longcast._forecasting.inputs.task import Panel, Task
 from longcast.options.forecast import ForecastOptions
 from longcast.pipeline.run import ForecastRun
-from longcast.planning.areas import LOCATION, Area, summary_rows
-from longcast.planning.geography import Geography, location_header
-
-# A column under such a header is free text, and no level of a hierarchy.
-REMARKS = re.compile(r"(?i)(?<![a-z])(remarks?|notes?|comments?|descriptions?|details|memo)(?![a-z])")
+from longcast.planning.areas import Area, summary_rows
+from longcast.planning.geography import Geography
 
 
 @dataclass(frozen=True)
@@ -40,42 +34,18 @@ def read_geography(
     skipped = {*map(plain.key, {*options.closed, *task.archive.locations}.difference(locations))}
     known = {plain.renamed(name) for name in expected if plain.key(name) not in skipped}
     plain = replace(plain, expected=known, skipped=skipped)
-    if options.hierarchy is None:
+    if not (hierarchy := read_hierarchy(options, locations)):
         return plain
-    table = TableReader(
-        options.hierarchy, Schema("hierarchy", (Column(LOCATION, optional=True),)), options.parsing
-    )
-    names = {place_key(name): name for name in locations}
-    header = location_header(table, plain)
-    others = [name for name in table.headers if name and name != header]
-    levels = [name for name in others if not REMARKS.search(name)]
-    if header is None or not levels or locations == (ALL,):
-        raise InputError(
-            f"{table.name} needs a column of the counts' locations ({listing(locations, 4)}), and one for each "
-            "level above them, such as: location, region, nation."
-        )
-    rows = table.read(Schema("hierarchy", tuple(Column(name) for name in (header, *levels))))
-    rows[header] = rows[header].map(plain.renamed)
+    rows, (header, *levels) = hierarchy.rows, hierarchy.rows.columns
     is_skipped = rows[header].map(place_key).isin(skipped)
     skipped = skipped | {*map(place_key, rows[is_skipped].to_numpy().ravel())}
-    rows = rows[~is_skipped].copy()
-    notices.note(*table.notes)
-    for name in others:
-        if name not in levels:
-            notices.note(f"The hierarchy's column '{name}' is taken for remarks, not a level.")
-    # One spelling for each name, and the counts' own for a location.
-    for column, cells in rows.items():
-        keys = {name: place_key(name) for name in sorted(set(cells), reverse=True)}
-        rows[column] = cells.map(keys).map({key: name for name, key in keys.items()})
-    rows[header] = [names.get(place_key(name), name) for name in rows[header]]
+    rows = rows[~is_skipped]
+    notices.note(*hierarchy.notes)
     if absent := sorted(set(locations) - set(rows[header])):
         raise InputError(
-            f"{table.name} has no row for {listing(absent, 5)}."
+            f"{hierarchy.source} has no row for {listing(absent, 5)}."
             f"{suggestion(absent[0], set(rows[header]) - set(locations))} Add each, so that no sum falls short."
         )
-    levels.sort(key=lambda level: -rows[level].nunique())
-    for lower, upper in pairwise([header, *levels]):
-        _check_nesting(rows[[lower, upper]].drop_duplicates(), table.name)
     regions = [
         Area(level, name, tuple(sorted(set(members))))
         for level in levels
@@ -84,17 +54,6 @@ def read_geography(
     if options.only:
         regions = [region for region in regions if set(region.members) <= set(locations)]
     return replace(plain, regions=regions, expected={*known, *rows[header]}, skipped=skipped)
-
-
-def _check_nesting(pairs: pd.DataFrame, source: str) -> None:
-    lower, upper = pairs.columns
-    if (repeated := pairs[lower].duplicated(keep=False)).any():
-        name = pairs[lower][repeated].iloc[0]
-        both = pairs[pairs[lower] == name][:2]
-        raise InputError(
-            f"{source}, rows {listing(both.index)}: the {lower} '{name}' is under both {listing(both[upper])} "
-            f"in column '{upper}'. Give it one, rename one of them, or remove a column that is not a level."
-        )
 
 
 def regions(run: ForecastRun, geography: Geography, notices: Notices) -> Regions | None:

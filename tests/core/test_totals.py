@@ -140,3 +140,28 @@ def test_a_closed_location_is_left_out():
     assert locations(clinics(3), closed=("Clinic 001",)) == ["clinic 000", "clinic 002"]
     with pytest.raises(InputError, match=r"--closed.*clinic 001"):
         locations(clinics(3), closed=("clinc 001",))
+
+
+@pytest.mark.parametrize("divisor", [1, 15])
+def test_exact_sums_are_found_among_more_places_than_dates(divisor):
+    for seed in range(5):
+        own = clinics(20, months=8, seed=seed) // divisor + 1
+        assert locations(with_regions(own, 4, "Area {}")) == list(own)
+
+
+@pytest.mark.parametrize("parts", [1, 2, 4])
+def test_a_sum_or_a_copy_that_joins_the_table_later_is_left_out(parts):
+    own = clinics(4)
+    assert locations(own.assign(Added=own.iloc[12:, :parts].sum(axis=1))) == list(own)
+
+
+def test_a_total_that_is_no_longer_sent_stops_nothing():
+    archive = read(clinics(3), total=("Ohio",))
+    assert len(archive.locations) == 3 and "Ohio" in archive.notices.notes[0]
+
+
+def test_a_row_of_workings_stops_a_long_table_and_a_small_clinic_called_all_kids_does_not():
+    own = clinics(4)
+    with pytest.raises(InputError, match="--total Average"):
+        locations(own.assign(Average=own.sum(axis=1) // 4))
+    assert "All Kids" in locations(own.rename(columns={own.sum().idxmin(): "All Kids"}))

@@ -35,6 +35,22 @@ def blanks_are_zeros(layout: Layout, part: SeriesRows, reading: Reading) -> bool
     return False
 
 
+def _lacks_zeros(values: np.ndarray) -> bool:
+    ones = (values == 1).sum()
+    return bool(ones >= MIN_ONES and 10 * (values == 0).sum() < ones)
+
+
+def with_zero_parts(rows: pd.DataFrame, groups: pd.DataFrame, reading: Reading) -> pd.DataFrame:
+    """Fill the blanks of small `groups` that stand for zero, which would otherwise make their sum unknown."""
+    values, choice = rows["value"], reading.options.absent
+    if choice == "unknown" or values.notna().all() or not (choice or _lacks_zeros(values.to_numpy())):
+        return rows
+    usual = values.groupby([rows["place"].to_numpy(), *groups.to_numpy().T]).transform("median").fillna(0)
+    has_others = values.groupby(row_keys(rows).to_numpy()).transform("count") > 0
+    is_zero = values.isna() & has_others & (usual <= (MAX_BESIDE_ZERO if choice else MAX_EXPECTED))
+    return rows.assign(value=np.where(is_zero, 0, values))
+
+
 def with_zeros(piece: Stepped, reading: Reading) -> Stepped:
     """Add a row of zero for each gap that the options or the table's own evidence show to be one."""
     choice = reading.options.absent or ("zero" if piece.series in reading.written_without_zeros else None)
@@ -64,10 +80,9 @@ def with_zeros(piece: Stepped, reading: Reading) -> Stepped:
     is_plausible = known.any(axis=0) | (
         np.where(is_inside, np.fmin(beside, pace), 0).sum(axis=0) <= MAX_EXPECTED
     )
-    zeros, ones = (grid == 0).sum(), (grid == 1).sum()
-    lacks_zeros = ones >= MIN_ONES and 10 * zeros < ones
+    lacks_zeros = _lacks_zeros(grid)
     inside = is_inside & (beside <= MAX_EXPECTED) & is_plausible & lacks_zeros
-    if piece.steps.freqstr == "D" and 10 * zeros < is_inside.sum():
+    if piece.steps.freqstr == "D" and 10 * (grid == 0).sum() < is_inside.sum():
         inside |= is_inside & (length <= MAX_CLOSED_DAYS) & _closes_weekly(known, is_inside)
     if choice == "zero":
         inside = is_inside & ((beside <= MAX_BESIDE_ZERO) | (piece.steps.freqstr == "D"))

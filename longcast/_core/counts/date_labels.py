@@ -8,14 +8,18 @@ from typing import NamedTuple
 
 from longcast._core.caller import option
 from longcast._core.errors import InputError
-from longcast._core.names import month_number, says
+from longcast._core.names import month_number, names_a_statistic, says
 from longcast._core.options import CountsOptions
 from longcast._core.tables import dates
 
 FISCAL = "fiscal|financial|fy"
 WEEK = "(year|epi|iso|mmwr)?weeks?|wk|(kalender|melde)?woche|kw"
 MMWR = "mmwr|epi(week)?"
-IN_UTC = re.compile(r"(\d\d):(\d\d)(?::00(?:\.0+)?)? ?(?:Z|UTC|\+00(?::?00)?)$")
+# A workbook has no time zones, so there Europe's midnights in UTC show by their hour alone.
+IN_UTC = re.compile(
+    r"(\d\d):(\d\d)(?::00(?:\.0+)?)?(?: ?(?:Z|UTC|\+00(?::?00)?)|(?<=-\d\d-\d\d[ T]2[23]:00:00))$"
+)
+WEEK_MARK = re.compile(r"(?i)(w/[ec]|week (end(ing|ed)|commencing|beginning|starting))\W*")
 YEAR_AND_NUMBER = re.compile(r"20\d\d[-/ ]?\d\d")
 
 _YEAR = re.compile(r"(?i)(?P<fy>FY ?'?)?(?P<year>20\d\d|(?(fy)\d\d|\d\d(?=/\d\d )))")
@@ -52,10 +56,26 @@ def split_label(text: str) -> Label | None:
 
 def is_label(text: str) -> bool:
     """Return whether a header or a cell names a day, a week or a month."""
-    label = split_label(text)
+    label = split_label(text := WEEK_MARK.sub("", text))
     return bool(
         dates.needs_order(text) or dates.parse_date(text) or (label and (label.is_fiscal or label.unit))
     )
+
+
+def sums_dates(text: str) -> bool:
+    """Return whether a label among dates, such as 'Total 2024' or 'YTD', stands for a line of workings."""
+    return bool(re.match(r"(?i)total\W+\w", text)) or names_a_statistic(text)
+
+
+def misspelt(others: Sequence[str], labels: Sequence[str]) -> list[str]:
+    """Return the other headers that are built like these dates, as 'Jull-24' is like 'Jun-24'."""
+
+    def shape(text: str) -> str:
+        return re.sub(r"[^\W\d]+", "a", re.sub(r"\d+", "0", text))
+
+    shapes = set(map(shape, labels)) - {"a", "0"}
+    spans = "totals?|sum|all|year|[cf]y|f?ytd|avg|average|mean|target|plan|budget|gesamt|summe|jahr"
+    return [name for name in others if shape(name) in shapes and not says(name, spans)]
 
 
 def year_in(name: str) -> str | None:
@@ -69,6 +89,7 @@ def read_labels(texts: Sequence[str], header: str, options: CountsOptions, sourc
 
     `header` is that of their column or columns, which says whether a bare number is a week or a fiscal period.
     """
+    texts = [WEEK_MARK.sub("", text) for text in texts]
     if any(map(IN_UTC.search, texts)):
         return _local_days(texts)
     labels = [None if dates.needs_order(text) else split_label(text) for text in texts]
@@ -143,5 +164,6 @@ def _local_days(texts: Sequence[str]) -> list[date | None]:
     times = sorted({(clock - 10 * 60) % (24 * 60) for clock in clocks})  # from the earliest midnight on earth
     following = [day and day + timedelta(clock >= 10 * 60) for day, clock in zip(days, clocks, strict=True)]
     follow_summer_time = len(times) == 2 and times[1] - times[0] == 60
-    begin_months = len(times) == 1 and all(day and day.day == 1 for day in following)
+    is_marked = texts[0].endswith(("Z", "UTC")) or "+" in texts[0]
+    begin_months = is_marked and len(times) == 1 and all(day and day.day == 1 for day in following)
     return following if follow_summer_time or begin_months else days

@@ -12,6 +12,7 @@ from longcast._core.counts import places as placing
 from longcast._core.counts.absent import blanks_are_zeros, with_zeros
 from longcast._core.counts.archive import ALL, CASES, SIMULATED_DATA, Archive
 from longcast._core.counts.feed import Feed
+from longcast._core.counts.hierarchy import read_hierarchy
 from longcast._core.counts.kinds import check_kind, without_restarts
 from longcast._core.counts.layers import as_layers
 from longcast._core.counts.layout import Layout
@@ -167,7 +168,10 @@ class _Assembly:
     is_simulated: bool
 
     def __post_init__(self) -> None:
-        self.moves, self.hierarchy = placing.renaming(self.reading), placing.read_hierarchy(self.reading)
+        reading = self.reading
+        self.moves = placing.renaming(reading)
+        hierarchy = read_hierarchy(reading.options, list(map(reading.place_name, reading.places.values())))
+        self.hierarchy = hierarchy.above if hierarchy else {}
 
     def feeds(self) -> tuple[list[int], list[Feed]]:
         """Return the locations, which the lead series decides, and every series for them."""

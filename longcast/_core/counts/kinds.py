@@ -1,5 +1,6 @@
 """Stop where a series' figures rule out the kind that it is read as."""
 
+import re
 from dataclasses import replace
 from datetime import date
 
@@ -14,8 +15,10 @@ from longcast._core.errors import InputError
 from longcast._core.names import says
 
 MIN_RISES = 8
+NINES = [10**digits - 1 for digits in range(3, 12)]
 MIN_ROLLED_DAYS = 42
 MAX_TESTED_PLACES = 20
+DAYS = {"D": 1, "W": 7, "M": 31}
 
 
 def check_kind(piece: Stepped, reading: Reading, is_simulated: bool) -> None:
@@ -34,38 +37,39 @@ def check_kind(piece: Stepped, reading: Reading, is_simulated: bool) -> None:
             f"{option('cumulative', name)}. If these really are new counts, pass {option('new_counts', name)}."
         )
     # A rolling mean has fractions, and adds up to the right count as it stands.
-    if (
-        piece.steps.freqstr == "D"
-        and are_whole
-        and (window := _rolling_window(grid) or _named_window(name, grid))
-    ):
+    step = piece.steps.freqstr[0]
+    is_tested = are_whole and (step == "D" or name == reading.lead)
+    if is_tested and (window := (step == "D" and _rolling_window(grid)) or _named_window(name, step, grid)):
         remedy = (
-            "Its window seems to be 14 days, so give the daily or the seven-day figures"
-            if window == 14
-            else f"Pass {option('rolling_sum', name)} for seven-day sums, or {option('rolling_mean', name)} for means"
+            f"Pass {option('rolling_sum', name)} for seven-day sums, or {option('rolling_mean', name)} for means"
+            if window == 7
+            else f"Its window seems to be {window} days, so give each row's own count, or seven-day sums by day"
         )
         raise InputError(
             f"{piece.source}: '{name}' moves like a rolling figure, in which each day counts several times. {remedy}. "
-            f"If these really are each day's own counts, pass {option('new_counts', name)}."
+            f"If these really are each row's own counts, pass {option('new_counts', name)}."
         )
 
 
 def _check_markers(piece: Stepped) -> None:
-    """Corrections vary, and small ones are rare, so one negative number that keeps coming back is a mark."""
+    """Corrections vary, and small ones are rare, so one negative number that keeps coming back is a mark.
+
+    So is a row of nines that is negative, or far above all else.
+    """
     values = piece.rows["value"]
-    uses = values[values < 0].value_counts()
+    others = values[~values.isin(NINES)]
+    uses = values[(values < 0) | (values > 20 * max(others.max(), 50))].value_counts()
     if uses.empty:
         return
     mark, count = uses.index[0], uses.iloc[0]
-    is_nines = mark <= -999 and set(f"{-mark:.0f}") == {"9"}
     is_repeated = (
         2 * count > uses.sum() and count >= 2 and (mark <= -9 or (count > 2 and count > len(values) / 20))
     )
-    if is_nines or (is_repeated and mark % 1 == 0):
+    if abs(mark) in NINES or (is_repeated and mark % 1 == 0):
         mark = int(mark)
         raise InputError(
             f"{piece.source}, row {values.index[values == mark][0]}: '{piece.series}' is {mark} in {count:,} rows, "
-            f"which is a mark and no correction. Pass {option('suppressed', mark)} if it hides a small count, or "
+            f"which is a mark and no figure. Pass {option('suppressed', mark)} if it hides a small count, or "
             f"{option('missing', mark)} if the value is unknown."
         )
 
@@ -147,20 +151,24 @@ def without_restarts(piece: Stepped) -> Stepped:
     return replace(piece, rows=rows.assign(value=rows["value"] + added))
 
 
-def _named_window(name: str, grid: np.ndarray) -> int:
-    """Return the window that the name gives, where every day has a figure."""
-    is_daily = np.count_nonzero(np.nan_to_num(grid), axis=1).max() > grid.shape[1] / 2
-    return (
-        0
-        if not is_daily
-        else 14
-        if says(name, "14.?(days?|d|t)")
-        else 7 * bool(says(name, "(7|seven).?(days?|d|t)|weekly|rolling"))
-    )
+def _named_window(name: str, step: str, grid: np.ndarray) -> int:
+    """Return the days of the window that the name gives, if it is longer than the time between figures."""
+    days = 7 * bool(says(name, "seven.?days?|weekly|rolling"))
+    if found := re.search(
+        r"(?i)(?<!\d)(\d\d?)[\W_]?(d(ays?)?|t(age)?|w(eeks?|ks?)?|m(onths?|o)?)(?![a-z])", name
+    ):
+        unit = found[2][0].upper()
+        # 'Diagnosed by 3 months' is no window.
+        if says(name, "rolling|moving|trailing|last|past") or (
+            step == "D" and found[1] in ("7", "14") and unit in "DT"
+        ):
+            days = int(found[1]) * DAYS.get(unit, 1)
+    is_filled = np.count_nonzero(np.nan_to_num(grid), axis=1).max() > grid.shape[1] / 2
+    return days if is_filled and days > DAYS[step] else 0
 
 
 def _rolling_window(grid: np.ndarray) -> int:
-    """Return 7 or 14 if most of the largest places' daily figures are sums over that many days, and otherwise 0."""
+    """Return 7, 14 or 28 if most of the largest places' daily figures are sums over that many days, and otherwise 0."""
     largest = grid[np.argsort(-np.nansum(grid, axis=1), kind="stable")[:MAX_TESTED_PLACES]]
     windows = []
     for values in largest:
@@ -179,12 +187,13 @@ def _window_of(values: np.ndarray) -> int:
     bends = pd.Series(np.diff(values, 2))
     # Waves must not drown the quiet stretches between them.
     steady = (bends / np.sqrt((bends**2).rolling(57, center=True, min_periods=1).mean())).fillna(0).to_numpy()
-    echo = np.array([steady[lag:] @ steady[: len(steady) - lag] for lag in range(15)]) / (steady @ steady)
+    echo = np.array([steady[lag:] @ steady[: len(steady) - lag] for lag in range(29)]) / (steady @ steady)
     if np.abs(echo[2:]).max() > 0.85:  # a pattern without noise
         return 0
-    strength = -min(echo[7], echo[14]) / max(
-        1.4 / np.sqrt(np.count_nonzero(steady)), 0.07
-    )  # in standard errors
+    standard_error = max(1.4 / np.sqrt(np.count_nonzero(steady)), 0.07)
+    strength = -min(echo[7], echo[14]) / standard_error
+    if -echo[28] / standard_error > max(4, 2 * strength):
+        return 28
 
     # A day's change is its count less that of a week before, which fixes each weekday's counts but for a constant.
     changes = np.diff(values)[: (len(values) - 1) // 7 * 7].reshape(-1, 7)

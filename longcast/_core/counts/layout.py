@@ -16,7 +16,15 @@ from longcast._core.counts.archive import SIMULATED_DATA
 from longcast._core.counts.reading import is_among
 from longcast._core.errors import InputError, listing
 from longcast._core.masking import FROM_RECORDS
-from longcast._core.names import measure_in, month_number, names_a_place, names_a_total, says
+from longcast._core.names import (
+    measure_in,
+    month_number,
+    names_a_place,
+    names_a_statistic,
+    names_a_total,
+    names_remarks,
+    says,
+)
 from longcast._core.options import CountsOptions, WeekDates
 from longcast._core.tables import Column, Schema, TableReader, numbers
 from longcast._core.tables.header import MIN_DATES_ACROSS
@@ -26,7 +34,8 @@ DATE, LOCATION, RELEASE = "date", "location", "as_of"
 SHEET = "sheet"  # as the location: each sheet holds one
 CODE = "id|code|fips|(no|number)$|^(lat|long|latitude|longitude) ?$"
 
-_PERIOD = f"(year)?month|monat|mo|period|{date_labels.WEEK}"
+_PERIOD = f"(year)?month|monat|mo|mm|mth|period|{date_labels.WEEK}"
+_NUMBERING = re.compile(rf"(?i)((fiscal )?({_PERIOD}|quarter|qtr|day|row)\W*)?(no\.?|number|#|id|index)?")
 _FIGURE = re.compile(
     rf"[-+−]?[\d.,][\d.,\s'’]*([eE][-+]?\d+)?%?|{numbers.SUPPRESSED.removeprefix('(?i)')}", re.I
 )
@@ -115,7 +124,7 @@ class Layout:
             (
                 header
                 for header, cells in self.table.top.items()
-                if says(header, "year|yr|jahr|fy")
+                if says(header, "year|yr|yyyy|jahr|fy")
                 and _mostly(
                     [
                         re.fullmatch(r"(?i)(FY ?)?(20)?\d\d([-/–](20)?\d\d)?(\.0| total)?", cell)
@@ -229,6 +238,8 @@ class Layout:
         )
         return not self.needs_year and not any(
             date_labels.IN_UTC.search(text)
+            or date_labels.WEEK_MARK.match(text)
+            or date_labels.sums_dates(text)
             or (may_be_numbered and date_labels.YEAR_AND_NUMBER.fullmatch(text))
             or ((label := date_labels.split_label(text)) and label.is_fiscal)
             for text in set(self.table.top[header])
@@ -238,14 +249,18 @@ class Layout:
     def week_dates(self) -> WeekDates | None:
         """What a week's date means, by how the weeks are numbered, by the options or by the header."""
         header = self.date_parts[0] if self.date_parts else ""
-        is_numbered = says(header, date_labels.WEEK) and not self.has_plain_dates
-        if is_numbered and not date_labels.IN_UTC.search(self.table.top[header][0]):
+        first = "".join((self.table.top[header] if header else self.date_columns)[:1])
+        if mark := date_labels.WEEK_MARK.match(first):
+            header = mark[0]
+        elif says(header, date_labels.WEEK) and not (
+            self.has_plain_dates or date_labels.IN_UTC.search(first)
+        ):
             return "end" if says(f"{header} {self.year_column}", date_labels.MMWR) else "start"
         if self.options.week_dates:
             return self.options.week_dates
-        if says(header, "(week)?end(ing|ed)?(date)?"):
+        if says(header, "(week)?end(ing|ed)?(date)?|w/e"):
             return "end"
-        return "start" if says(header, "start(ing)?|begin(ning)?|commencing|wochenbeginn") else None
+        return "start" if says(header, "start(ing)?|begin(ning)?|commencing|wochenbeginn|w/c") else None
 
     @cached_property
     def _others(self) -> list[str]:
@@ -345,15 +360,28 @@ class Layout:
             f"{listing(found, last='or') or 'no column'}. Name their column with {option('value')}."
         )
 
+    def is_report_line(self, name: str) -> bool:
+        """Return whether a wide table's row or column is a figure of the report's own, such as 'YTD', and no place."""
+        return names_a_statistic(name) and not is_among(name, [*self.options.keep, *self.options.only])
+
+    @property
+    def place_figures(self) -> list[str]:
+        """The unused columns of numbers that could each be a location."""
+        return [
+            name
+            for name in self.spare_figures
+            if not (self.is_report_line(name) or names_remarks(name) or _NUMBERING.fullmatch(name))
+        ]
+
     @property
     def shows_a_column_per_location(self) -> bool:
         """Whether the columns of figures are places: by their names, or as one of them adds up the others."""
-        names = self.figures
+        names = self.place_figures
         if len(names) < 2 or self.location or not self.date_parts:
             return False
         if all(names_a_place(name) or names_a_total(name) for name in names):
             return True
-        if any(measure_in(name) and not names_a_place(name) for name in names):
+        if any(measure_in(name) and not (names_a_place(name) or says(name, "total")) for name in names):
             return False
         tops = (
             pd.to_numeric(pd.Series(self.table.top[name], dtype=object), "coerce").sum() for name in names

@@ -14,19 +14,21 @@ from longcast._core.counts.steps import Stepped
 from longcast._core.counts.totals import find_totals
 from longcast._core.errors import InputError, listing, suggestion
 from longcast._core.names import place_key
-from longcast._core.tables import Column, Schema, TableReader
 
 MAX_LOCATIONS = 40_000
 MIN_MISSED = 15  # a place has stopped, or not yet started, once its pace would have given this many
 PACE_DAYS, HANDOVER_DAYS = 120, 62
 
-Hierarchy = dict[str, list[str]]  # each place's key, with those of the areas above it, the finest first
+Above = dict[str, list[str]]  # each place's key, with those of the areas above it, the finest first
 
 
 def check_named(reading: Reading, known: Collection[int]) -> None:
     """Refuse an option that names a place which the input lacks."""
     options = reading.options
-    for key in ("only", "closed", "total", "keep"):
+    # A schedule goes on when a total's row is no longer sent. One that is misspelt still meets the test for totals.
+    if lost := [name for name in options.total if reading.places.get(place_key(name)) not in known]:
+        reading.notices.note(f"{option('total')} names {listing(lost)}, which the input lacks.")
+    for key in ("only", "closed", "keep"):
         for name in getattr(options, key):
             if reading.places.get(place_key(name)) not in known:
                 names = sorted(map(reading.place_name, known))
@@ -75,33 +77,7 @@ def renamed(part: SeriesRows, moves: dict[int, int], reading: Reading) -> Series
     return part.with_rows(pd.concat([rows[~is_moved], *joined]))
 
 
-def read_hierarchy(reading: Reading) -> Hierarchy:
-    """Read the areas above each place. Planning checks the table in full."""
-    if (source := reading.options.hierarchy) is None:
-        return {}
-    table = TableReader(source, Schema("hierarchy", (Column("location"),)), reading.options.parsing)
-    cells = table.read(
-        Schema("hierarchy", tuple(Column(name, blanks=True) for name in table.headers if name))
-    )
-    keys = (
-        cells.fillna("")
-        .map(place_key)
-        .replace({place_key(old): place_key(new) for old, new in reading.options.pairs("rename")})
-    )
-    finest, *above = sorted(
-        keys,
-        key=lambda name: (
-            -keys[name].isin(reading.places.keys()).groupby(keys[name]).any().sum(),
-            -keys[name].nunique(),
-        ),
-    )
-    above.sort(key=lambda name: -keys[name].nunique())
-    return {
-        row[0]: [key for key in row[1:] if key and key != row[0]] for row in keys[[finest, *above]].to_numpy()
-    }
-
-
-def choose_places(pieces: Sequence[Stepped], hierarchy: Hierarchy, reading: Reading) -> list[int]:
+def choose_places(pieces: Sequence[Stepped], hierarchy: Above, reading: Reading) -> list[int]:
     """Return the lead series' places in order of name, less totals, copies and those that have closed."""
     options, keys = reading.options, list(reading.places)
     places = sorted(
@@ -232,6 +208,7 @@ def _successions(grid: np.ndarray, names: Sequence[str], steps: pd.PeriodIndex) 
         running[rows, last + 1] - running[rows, last + 1 - length],
     )
     is_known = np.isfinite(grid)
+    first_row, last_row = is_known.argmax(axis=1), count - 1 - is_known[:, ::-1].argmax(axis=1)
     is_live = is_active.any(axis=1)
     stops = np.flatnonzero(
         is_live
@@ -250,9 +227,9 @@ def _successions(grid: np.ndarray, names: Sequence[str], steps: pd.PeriodIndex) 
         gap = (first[starts] - last[old]) * days
         ratio = np.log(opening[starts] / length[starts] * length[old] / closing[old])
         is_alike = np.abs(ratio) < np.log(1.5) + 2 * np.sqrt(1 / opening[starts] + 1 / closing[old])
-        is_next = (
-            (gap >= 0) & (gap <= HANDOVER_DAYS) & (first[starts] > first[old]) & is_alike & (not is_churning)
-        )
+        # A small place may end or begin with rows of zero.
+        is_soon = (gap <= HANDOVER_DAYS) | (np.abs(first_row[starts] - last_row[old]) * days <= HANDOVER_DAYS)
+        is_next = (gap >= 0) & is_soon & (first[starts] > first[old]) & is_alike & (not is_churning)
         is_next |= (gap > 0) & (codes == _code(names[old]))
         if is_next.any():
             yield (
@@ -267,7 +244,7 @@ def _code(name: str) -> str:
 
 
 def areas_for(
-    part: SeriesRows, places: Sequence[int], peers: set[int], hierarchy: Hierarchy, reading: Reading
+    part: SeriesRows, places: Sequence[int], peers: set[int], hierarchy: Above, reading: Reading
 ) -> tuple[SeriesRows, np.ndarray]:
     """Return a further series, with the place of it that each location takes: its own, its region's or the only one.
 

@@ -7,6 +7,7 @@ import pandas as pd
 
 from longcast._core.caller import option
 from longcast._core.counts import date_labels
+from longcast._core.counts.absent import with_zero_parts
 from longcast._core.counts.layout import CODE, Layout
 from longcast._core.counts.reading import NOWHERE, Reading, SeriesRows, row_keys
 from longcast._core.counts.totals import find_totals
@@ -140,6 +141,7 @@ def without_repeats(layout: Layout, part: SeriesRows, reading: Reading) -> pd.Da
             reading,
         )
     reading.described.append(f"{part.series} is the sum over {listing(telling)}.")
+    rows = with_zero_parts(rows, labels[telling], reading)
     for header in telling:
         kept = _without_totals(rows, labels[header], header, part.source)
         rows, labels = rows[kept], labels[kept]

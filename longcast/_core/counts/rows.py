@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -24,6 +25,7 @@ def read_rows(layout: Layout, reading: Reading) -> Iterator[SeriesRows]:
     """Yield each series that the table holds, less the rows that `where` leaves out."""
     kinds = {name: reading.decide_kind(name, header or "") for name, header in layout.series.items()}
     across = list(layout.location_columns or layout.date_columns)
+    _check_dates_across(layout, reading)
     are_rates = {
         column: all(kinds[name] == "rate" for name, other in layout.series.items() if other == header)
         for header in layout.series.values()
@@ -36,11 +38,21 @@ def read_rows(layout: Layout, reading: Reading) -> Iterator[SeriesRows]:
     values = [
         Column(name, "number" if is_rate else "count", blanks=True) for name, is_rate in are_rates.items()
     ]
-    chosen = _chosen_rows(layout)
+    chosen = _without_report_lines(layout, _chosen_rows(layout), reading)
     schema = Schema("counts", (*keys, *values, Column(RELEASE, "date", optional=True)))
     cells = layout.table.read(schema, checked=chosen)
     reading.notices.note(*layout.table.notes)
     cells = _with_keys(layout, cells, [key.name for key in keys], list(are_rates), chosen)
+    if not layout.date_parts:
+        # A heading such as 'North' has a row to itself, without figures.
+        has_figures = cells[across].notna().any(axis=1) | cells.filter([*map(suppressed_column, across)]).any(
+            axis=1
+        )
+        if has_figures.any() and not has_figures.all():
+            reading.notices.note(
+                f"{Path(layout.name).name}: skipped row {listing(cells.index[~has_figures], 4)}, which has no figures."
+            )
+            cells = cells[has_figures]
     release = (
         cells[RELEASE].to_numpy() if RELEASE in cells else np.full(len(cells), np.datetime64("NaT", "ns"))
     )
@@ -81,6 +93,21 @@ def read_rows(layout: Layout, reading: Reading) -> Iterator[SeriesRows]:
         )
 
 
+def _check_dates_across(layout: Layout, reading: Reading) -> None:
+    """Lose no month in silence because its header is written in another way."""
+    if layout.date_parts:
+        return
+    if misspelt := date_labels.misspelt(layout.spare_figures, layout.date_columns):
+        raise InputError(
+            f"{layout.name}: {listing(map(repr, misspelt), 4)} stands among the dates across the top, but is not "
+            f"one. Write it like '{layout.date_columns[0]}', or remove the column."
+        )
+    if marked := [name for name in layout.spare_figures if date_labels.is_label(name.partition("(")[0])]:
+        reading.notices.note(
+            f"{listing(marked)}: left out, for the remark in its header. Remove that to use it."
+        )
+
+
 def _chosen_rows(layout: Layout) -> pd.Index | None:
     """Return the rows that pass the filters and hold a series in use, or None for all."""
     chosen = None
@@ -98,6 +125,24 @@ def _chosen_rows(layout: Layout) -> pd.Index | None:
     return chosen
 
 
+def _without_report_lines(layout: Layout, chosen: pd.Index | None, reading: Reading) -> pd.Index | None:
+    """Leave out rows such as 'Average' that stand among the places of a table with its dates across the top."""
+    if layout.date_parts:
+        return chosen
+    headers = [name for name in (layout.location, *layout.texts) if name and name not in layout.filters]
+    layout.load_labels(headers)
+    for header in headers:
+        labels = layout.labels(header) if chosen is None else layout.labels(header).reindex(chosen)
+        is_line = labels.map(layout.is_report_line, na_action="ignore").eq(True)
+        if is_line.any() and not is_line.all():
+            lines, chosen = labels[is_line].unique(), labels.index[~is_line]
+            reading.notices.note(
+                f"{listing(lines)}: left out as the table's own workings. If one is a location, pass "
+                f"{option('keep', lines[0])}."
+            )
+    return chosen
+
+
 def _with_keys(
     layout: Layout, cells: pd.DataFrame, keys: list[str], values: list[str], chosen: pd.Index | None
 ) -> pd.DataFrame:
@@ -110,6 +155,8 @@ def _with_keys(
     unsure = cells[keys].isna().any(axis=1)
     for key in keys:
         if key != layout.location and cells[key].dtype == object:
+            spelt = cells[key].dropna().unique()
+            cells[key] = cells[key].replace(dict.fromkeys(filter(date_labels.sums_dates, spelt), "total"))
             unsure |= cells[key].str.contains("(?i)total", na=False)
     texts = layout.texts if unsure.any() or not layout.date_parts else []
     layout.load_labels(texts)

@@ -141,7 +141,7 @@ def find_series(files: Sequence[Sequence[Layout]], options: CountsOptions, extra
     for layout in unnamed:
         if len(titled := [name for name in wanted if _is_titled(layout, name)]) == 1:
             layout.series = {titled[0]: None}
-    if options.column_per_location and not unnamed and missing() == [options.target]:
+    if not unnamed and missing() == [options.target]:
         beside = next((layout for layout in layouts if layout.date_parts and not layout.location), None)
         if beside and _spread_across(beside, options):
             beside.series[options.target] = None
@@ -155,7 +155,7 @@ def _spread_across(layout: Layout, options: CountsOptions) -> bool:
     if layout.date_parts and (options.column_per_location or layout.shows_a_column_per_location):
         for header in filter(None, layout.table.headers):
             layout.table.position(header)  # refuses two places of one name
-        layout.location_columns = layout.spare_figures
+        layout.location_columns = layout.place_figures
     return bool(layout.location_columns or not layout.date_parts)
 
 

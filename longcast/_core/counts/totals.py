@@ -7,10 +7,11 @@ that moves with them more closely than chance allows, given how many sums were t
 import math
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
+from functools import cache
 
 import numpy as np
 
-from longcast._core.names import may_name_a_total, names_a_total, names_a_whole
+from longcast._core.names import may_name_a_total, names_a_statistic, names_a_total, names_a_whole
 
 MIN_EVIDENCE = math.log(
     100
@@ -20,6 +21,8 @@ RATIOS = (0.9, 4 / 3)  # of a total to its parts: suppressed parts may be overst
 MAX_SEARCHED = 400  # places, or dates; more dates are added up in runs
 PLACES_PER_DATE = 5  # past this, too many mixes of places match any other
 MAX_MISSES = 20
+MAX_STARTS = 2  # later dates from which the search is made again
+MAX_COMBINED = 26  # rows of which every combination is tried
 
 
 @dataclass
@@ -98,12 +101,31 @@ def find_totals(
 
     `regions` are rows that a hierarchy puts above others, and `own` those that the user says are no totals.
     """
+    totals = Totals()
+    # A sum or a copy that was added to the table later is one only from its first figure on.
+    starts = np.isfinite(grid).argmax(axis=1)
+    largest = np.argsort(-np.fmax(grid, 0).sum(axis=1, where=np.isfinite(grid)) / (grid.shape[1] - starts))
+    for start in [start for start in dict.fromkeys(starts[largest[:MAX_MISSES]].tolist()) if start][
+        :MAX_STARTS
+    ]:
+        since = _search(grid[:, start:], names, regions, own, Totals())
+        totals.sums += [i for i in since.sums if starts[i] == start]
+        for pair in since.copies.items():
+            original, copy = sorted(pair, key=starts.__getitem__)
+            if starts[original] < starts[copy] == start and copy not in own:
+                totals.copies[copy] = original
+    return _search(grid, names, regions, own, totals)
+
+
+def _search(
+    grid: np.ndarray, names: Sequence[str], regions: Collection[int], own: Collection[int], totals: Totals
+) -> Totals:
     named = np.array([i in regions or may_name_a_total(name) for i, name in enumerate(names)])
     named[list(own)] = False
-    totals = Totals(copies=_copies(grid, named, own))
+    totals.copies |= _copies(grid, named, own)
     counts = _comparable(grid)
-    sizes = counts.sum(axis=1)
-    left = [i for i in np.lexsort((~named, -sizes)).tolist() if i not in totals.copies and sizes[i] > 0]
+    sizes, gone = counts.sum(axis=1), {*totals.sums, *totals.copies}
+    left = [i for i in np.lexsort((~named, -sizes)).tolist() if i not in gone and sizes[i] > 0]
 
     def remove(rows: Sequence[int]) -> bool:
         rows = [i for i in rows if i not in own and i in left]
@@ -122,7 +144,11 @@ def find_totals(
     if not remove_grand_total() or named[left].any():
         while remove([left[i] for i in _sums_of_some(counts[left], named[left])]):
             pass
-        if len(left) > 1 and not remove_grand_total():
+        if not (
+            len(left) < 2
+            or remove_grand_total()
+            or remove([left[i] for i in _exact_levels(counts[left], counts[totals.sums])])
+        ):
             levels, is_exact = _whole_levels(counts[left], counts[totals.sums])
             if is_exact:
                 remove([left[i] for i in levels])
@@ -147,7 +173,7 @@ def _judge_the_rest(
     whole = counts[left].sum(axis=0)
     subtotals = sum(name.lower().endswith(" total") for name in names)
     for i in open_rows if len(left) > 1 else ():
-        if i in totals.unconfirmed or not (named[i] or i == left[0]):
+        if i in totals.unconfirmed or not (named[i] or i == left[0] or names_a_statistic(names[i])):
             continue
         others = whole - counts[i]
         is_above = np.mean(counts[i] >= others) > 0.9
@@ -155,7 +181,8 @@ def _judge_the_rest(
         is_subtotal = subtotals > 1 and names[i].lower().endswith(" total")
         is_suspect = named[i] or _shadows(counts[i], counts[left[1:]])
         if (
-            names_a_total(names[i])
+            (names_a_total(names[i]) and (i == left[0] or not names[i].lower().startswith("all ")))
+            or names_a_statistic(names[i])
             or is_subtotal
             or (is_above and names_a_whole(names[i]))
             or (is_close and is_suspect)
@@ -230,12 +257,51 @@ def _sums_of_some(counts: np.ndarray, named: np.ndarray) -> list[int]:
         if tried - len(found) > MAX_MISSES and not named[i]:
             continue
         is_part = _mixture(gram[i + 1 :, i + 1 :], gram[i, i + 1 :], dates) > 0.5
+        # With more places than dates, many mixtures fit, though only one sum of whole rows does.
+        if spare[i] <= 0 and (exact := _exact_parts(counts[i], counts[i + 1 :])).any():
+            is_part = exact
         tries = _log_choices(len(is_part), is_part.sum()) + (
             0 if named[i] else math.log(places) + MIN_EVIDENCE / 2
         )
         if is_part.any() and _adds_up(counts[i], counts[i + 1 :][is_part], tries, named[i]):
             found.append(int(i))
     return found
+
+
+@cache
+def _combinations(count: int) -> np.ndarray:
+    """Return every choice among `count` things, as a row of 0s and 1s, the smallest choices first."""
+    choices = np.arange(1 << count)[:, None] >> np.arange(count) & 1
+    return choices[np.argsort(choices.sum(axis=1), kind="stable")]
+
+
+def _exact_parts(total: np.ndarray, counts: np.ndarray) -> np.ndarray:
+    """Return the fewest rows that add up to `total` at every date, of the largest that fit within it.
+
+    Each row becomes one number, and the sums of one half of them are looked up among those of the other half.
+    """
+    fitting = np.flatnonzero((counts <= total).all(axis=1))[:MAX_COMBINED]
+    weights = np.random.default_rng(0).integers(1 << 62, size=len(total))
+    halves = np.array_split(fitting, 2)
+    choices = [_combinations(len(half)) for half in halves]
+    first, second = (
+        own @ (counts[half].astype(np.int64) @ weights) for own, half in zip(choices, halves, strict=True)
+    )
+    _, *matches = np.intersect1d(total.astype(np.int64) @ weights - first, second, return_indices=True)
+    found = np.hstack([own[match] for own, match in zip(choices, matches, strict=True)])
+    is_part = np.zeros(len(counts), bool)
+    is_part[fitting] = min(found, key=np.sum, default=False)
+    return is_part if np.array_equal(is_part @ counts, total) else np.zeros_like(is_part)
+
+
+def _exact_levels(counts: np.ndarray, found: np.ndarray) -> list[int]:
+    """Return the rows that, with sums already `found`, add up exactly to all the others once or twice over."""
+    for levels in (1, 2):
+        is_sum = _exact_parts((levels * counts.sum(axis=0) - found.sum(axis=0)) / (levels + 1), counts)
+        rest, tries = counts[~is_sum], _log_choices(len(counts), is_sum.sum())
+        if 0 < is_sum.sum() < len(rest) and _adds_up(rest.sum(axis=0), rest, tries + MIN_EVIDENCE / 2):
+            return np.flatnonzero(is_sum).tolist()
+    return []
 
 
 def _mixture(gram: np.ndarray, products: np.ndarray, most: int) -> np.ndarray:

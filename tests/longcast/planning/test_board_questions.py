@@ -246,3 +246,12 @@ def test_the_planners_tables_may_use_an_old_name_or_a_clinic_that_had_not_opened
         "East": 110,
         "all": 110,
     }
+
+
+def test_regions_have_their_quarters_too():
+    regions = REGIONS.replace({"West": "C"})
+    table = longcast.forecast(
+        clinics(end="2023-01", A=10, B=20, C=5), model=Same(), hierarchy=regions
+    ).periods
+    first = table[table["target_end_date"] == "2023-03-31"].set_index("location")["median"]
+    assert first.to_dict() == {"A": 30, "B": 60, "C": 15, "East": 90, "C (region)": 15, "all": 105}
