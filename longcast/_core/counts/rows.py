@@ -99,8 +99,8 @@ def _check_dates_across(layout: Layout, reading: Reading) -> None:
         return
     if misspelt := date_labels.misspelt(layout.spare_figures, layout.date_columns):
         raise InputError(
-            f"{layout.name}: {listing(map(repr, misspelt), 4)} stands among the dates across the top, but is not "
-            f"one. Write it like '{layout.date_columns[0]}', or remove the column."
+            f"{layout.name}: {listing(map(repr, misspelt), 4)} can't be read as a date, unlike the other headers. "
+            f"Write it like '{layout.date_columns[0]}', or remove the column."
         )
     if marked := [name for name in layout.spare_figures if date_labels.is_label(name.partition("(")[0])]:
         reading.notices.note(

@@ -141,11 +141,11 @@ def test_the_tidy_table_adds_up(three):
 
 def test_small_counts_from_records_stay_out_of_the_tidy_table_and_the_quarters():
     def plan(november):
-        counts = clinics(A=[40] * 34 + [november, 40], B=50).assign(from_records=1)
+        counts = clinics(A=[14] * 34 + [november, 14], B=50).assign(from_records=1)
         return longcast.forecast(counts, model=Same(), fiscal_year_start="February").plan
 
     one, three = plan(1), plan(3)
-    assert one.tidy["actual"].min() == 40
+    assert one.tidy["actual"].min() == 14
     assert one.periods.equals(three.periods) and len(one.periods)
 
 
