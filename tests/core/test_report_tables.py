@@ -75,7 +75,7 @@ def test_sums_over_longer_windows_stop_the_run(read):
 
 
 def test_a_row_of_nines_far_above_the_counts_is_a_mark(read):
-    marked = TOTAL.mask(MONTHS == MONTHS[5], 9999).rename("long_covid")
+    marked = TOTAL.mask(MONTHS[5] == MONTHS, 9999).rename("long_covid")
     with pytest.raises(InputError, match="--missing 9999"):
         read(marked)
     assert read(marked.where(marked == 9999, marked * 70))["all"].iloc[5] == 9999
