@@ -23,7 +23,7 @@ KINDS = {
 }
 LAGS = 130
 YEAR_END = -0.011  # the middle of the days from Christmas to New Year
-LOCAL = np.float32([[1], [0.15]])  # by place: how much is left of one place's own moves
+LOCAL = np.array([[1], [0.15]], np.float32)  # by place: how much is left of one place's own moves
 
 
 @dataclass(frozen=True)
@@ -74,7 +74,8 @@ def _delay(dice: Dice, kind: np.ndarray) -> np.ndarray:
 def _steps(dice: Dice, chance: float, size: float, places: int = 1) -> np.ndarray:
     """Changes of method, each of which moves the level for good."""
     heights = dice.random.standard_normal((2, places, dice.worlds), np.float32)
-    return sum(dice.chance(chance) * size * height * (dice.week > dice.moment()) for height in heights)
+    first, second = (dice.chance(chance) * size * height * (dice.week > dice.moment()) for height in heights)
+    return first + second
 
 
 def _driver(dice: Dice, logs: np.ndarray) -> np.ndarray:
@@ -177,9 +178,7 @@ def curves_of(dice: Dice) -> Curves:
     target += is_service * dice.chance(0.12) * _growth(dice)
     mishaps = dice.drift(dice.between(2, 30), dice.between(0.015, 0.2), 2) + _steps(dice, 0.1, 0.45, 2)
     target += ~is_tidy * np.where(is_service, 0.7, 1) * mishaps * LOCAL
-    target += (
-        ~(is_plain | is_survey) * _holidays(dice, kind) * dice.between(0.7, 1.3) ** np.float32([[1], [0]])
-    )
+    target += ~(is_plain | is_survey) * _holidays(dice, kind) * dice.between(0.7, 1.3) ** (LOCAL == 1)
 
     is_new = dice.chance(np.select([is_late | is_service | is_survey, is_tidy], [0.65, 0.25]))
     opening = np.where(dice.chance(0.75), dice.uniform(25, 75), dice.uniform(0, 200))

@@ -183,3 +183,9 @@ def test_paths_five_years_ahead_stay_in_reach_and_widen():
     )
     assert (np.abs(np.log(middle / counts["long_covid"].mean())) < 1).all()
     assert np.log(upper / lower)[[0, 5, 59]].tolist() == sorted(np.log(upper / lower)[[0, 5, 59]])
+
+
+@pytest.mark.parametrize("model", ["convolution", "default"])
+def test_a_clinic_that_fills_its_slots_is_forecast_narrowly(model):
+    totals = six_month_total(monthly([120] * 30), model=model)
+    assert totals[["lower_90", "median", "upper_90"]].to_numpy()[0] == pytest.approx([720] * 3, rel=0.2)
