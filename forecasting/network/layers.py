@@ -15,7 +15,7 @@ Weights = dict[str, np.ndarray]
 OUTPUTS = (GUESSES, 1, 1, len(SCORES) - 1, FACTORS)
 # Real series surprise more than simulated ones, and for longer. So tails are stretched, and this share of
 # the variance that steps have in common is taken to last through all of them.
-TAIL_STRETCH, LASTING_SHARE = 0.025, 0.35
+TAIL_STRETCH, LASTING_SHARE = 0.03, 0.5
 
 
 @cache
