@@ -4,7 +4,7 @@ import pytest
 
 from benchmarks.accuracy import geometric_mean, scores
 
-# WIS over the best peer's, as last measured. The seed moves a figure by under 1%.
+# WIS over the best peer's, as last measured.
 RECORDED = {
     "england": 0.99,
     "sweden": 0.81,
