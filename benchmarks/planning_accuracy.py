@@ -1,4 +1,4 @@
-"""The accuracy figures of docs/planning.md, on simulated counts: `python -m benchmarks.planning_accuracy`."""
+"""The accuracy figures of pooling and strata, on simulated counts: `python -m benchmarks.planning_accuracy`."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass

@@ -27,7 +27,6 @@ def train(
 ) -> torch.nn.ModuleList:
     """Train `count` networks, each on its own draws from one stream of simulations."""
     torch.set_num_threads(1)
-    torch.set_flush_denormal(True)
     torch.manual_seed(seed)
     stream = examples(period, generator(seed, "training", period))
     first = next(stream)
@@ -62,6 +61,7 @@ def main() -> None:
     options = parser.parse_args()
 
     def write(period: PeriodName) -> None:
+        torch.set_flush_denormal(True)  # for speed; it would leak into a caller's process from `train`
         weights = train(period, options.steps, options.seed).state_dict()
         np.savez_compressed(
             options.out / period, **{name: values.half().numpy() for name, values in weights.items()}

@@ -109,6 +109,4 @@ def cases(folder: Path, size: Size) -> Iterator[Case]:
     )
     if size == "usual":
         yield Case("risk evaluate", f"{people}, 1,000 trials", ["risk", "evaluate", study, "--out", out])
-        yield Case(
-            "demo", "464,356 infections", ["demo", "--out", folder / "demo"], partial(demo, folder / "demo")
-        )
+        yield Case("demo", "6 clinics", ["demo", "--out", folder / "demo"], partial(demo, folder / "demo"))

@@ -15,18 +15,19 @@ def median(counts, columns=slice(None), **options):
 
 def test_the_change_is_split_as_separate_forecasts_split_it(site):
     early = site.through("2022-03")
-    early.loc[early["date"] >= "2022-02", "long_covid"] *= 0.85
+    # Downward, since the schedule would learn late reporting from a rise, and separate forecasts would not.
+    early.loc[early["date"] >= "2022-02", "long_covid"] *= 1.15
     first, second = site.run("2022-04-05", early), site.run("2022-05-05", "2022-04")
     start, revised, new, window, end = site.bridge.values()
 
     assert (start, end) == (headline_figure(first), headline_figure(second))
     assert start + revised + new + window == end
     assert revised == pytest.approx(median(site.through("2022-03")) - median(early), abs=1000)
-    assert revised > 5000
+    assert revised < -5000
     with_april = median(site.through("2022-04"), slice(5)) - median(site.through("2022-03"), slice(1, 6))
     assert new == pytest.approx(with_april, abs=1000)
     assert "Dropping April 2022, adding October 2022" in site.bridge
-    assert "New diagnoses: new counts for April 2022; 2 months revised, up by 18% in all." in site.page
+    assert "New diagnoses: new counts for April 2022; 2 months revised, down by 13% in all." in site.page
     assert "COVID-19 cases: new counts for April 2022; nothing revised." in site.page
     assert (
         site.table("revisions.csv")["now"].tolist() == site.truth.loc[[25, 26, 61, 62], "long_covid"].tolist()

@@ -84,7 +84,7 @@ def test_a_dead_feed_is_not_hidden_by_being_unchanged(site, cli):
         assert late.status == 3
         assert "long_covid runs to 31 March 2022, so it is 46 days old; the limit is 45" in late.err
         assert site.latest.name == "2022-05-16"
-    assert "Stale data: the series COVID-19 cases" in site.banners
+    assert "Stale data: COVID-19 cases" in site.banners
 
 
 def test_each_series_has_its_own_limit_in_each_location(site):
