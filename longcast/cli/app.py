@@ -4,6 +4,7 @@ import atexit
 import gc
 import signal
 import sys
+from collections.abc import Collection
 from typing import Annotated
 
 import typer
@@ -69,7 +70,8 @@ def _program(
     """Forecast Long COVID diagnoses from health records and COVID-19 counts. Start with `longcast demo`."""
 
 
-def build_app() -> typer.Typer:
+def build_app(words: Collection[str] | None = None) -> typer.Typer:
+    """Build the program. Options take long to set up, so only a command among the typed `words` gets them."""
     # Plain help: drawing it with Rich triples the start-up time.
     app = typer.Typer(
         cls=GroupedCommands,
@@ -86,7 +88,7 @@ def build_app() -> typer.Typer:
                 groups[group] = typer.Typer(no_args_is_help=True, help=GROUPS[group])
                 app.add_typer(groups[group], name=group, rich_help_panel=heading)
             groups[group].command(name, cls=GroupedOptions, rich_help_panel=heading)(
-                make_command(function, kind)
+                make_command(function, kind, with_options=words is None or name in words)
             )
     return app
 
@@ -99,7 +101,8 @@ def main() -> None:
     signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(128 + number))
     try:
         with called_by(Caller(on_command_line=True)):
-            build_app()(prog_name="longcast")
+            # Tab completion passes its words in the environment, and so needs every option.
+            build_app(sys.argv[1:] or None)(prog_name="longcast")
     except InputError as error:
         terminal.error(str(error))
         sys.exit(terminal.BAD_INPUT)

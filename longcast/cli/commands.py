@@ -20,14 +20,15 @@ from longcast.cli import terminal
 from longcast.options.common import Options, OptionSpec, specs
 
 
-def make_command(function: str, kind: type[Options]) -> Callable[..., None]:
+def make_command(function: str, kind: type[Options], with_options: bool = True) -> Callable[..., None]:
     """Return the command for `longcast.<function>`, which is imported only when the command runs."""
 
     def command(**values: Any) -> None:
         given = {name: value for name, value in values.items() if value is not None and value != []}
         _run(function, kind, given)
 
-    parameters = [_parameter(spec, kind) for spec in specs(kind).values() if spec.option.on_command_line]
+    known = specs(kind).values() if with_options else ()
+    parameters = [_parameter(spec, kind) for spec in known if spec.option.on_command_line]
     command.__doc__ = kind.__doc__
     command.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
     command.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]

@@ -44,11 +44,11 @@ def test_one_cause_alone_gets_the_whole_change(site):
     assert new > 0
     assert "New diagnoses: no new month" in site.page
 
-    site.configure('model = "flat"')
+    site.configure('model = "lagged-share"', "share = 0.05")
     site.run("2022-05-05")
     start, settings, revised, new, end = site.bridge.values()
     assert (settings, revised, new) == (end - start, 0, 0)
-    assert "Changed settings (model)" in site.bridge
+    assert "Changed settings (model and share)" in site.bridge
 
 
 def test_the_last_forecast_is_made_again_exactly_from_releases_and_odd_names(site):

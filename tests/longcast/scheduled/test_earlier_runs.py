@@ -140,9 +140,7 @@ def test_a_rate_is_followed_without_a_total(site):
     site.run("2022-08-05", rates.query("date < '2022-08'"))
     assert site.run("2022-09-05", rates).problems == []
     (outcome,) = site.table("outcomes.csv").itertuples()
-    assert outcome.observed == pytest.approx(
-        rates.query("date == '2022-08-01'")["long_covid"].mean(), abs=0.001
-    )
+    assert outcome.observed == pytest.approx(rates.query("date > '2022-07'")["long_covid"].mean(), abs=0.001)
     tasks = json.loads((site.folder / "hub/hub-config/tasks.json").read_text())["rounds"][0]["model_tasks"]
     assert [task["task_ids"]["location"]["optional"] for task in tasks] == [["East", "West"]]
 

@@ -204,5 +204,5 @@ def test_init_settles_the_reading_and_a_wildcard_takes_in_a_new_year(site, monke
     tidy = longcast.forecast(site.through("2021-12"), as_of="2022-01-05")
     pd.testing.assert_frame_equal(first.table, tidy.table)
 
-    site.truth.query("date == '2022-01-01'").rename(columns=names).to_csv("y2022.csv", index=False)
+    site.truth.query("'2021-12' < date < '2022-02'").rename(columns=names).to_csv("y2022.csv", index=False)
     assert site.run("2022-02-05").table["target_end_date"].min() == pd.Timestamp("2022-02-28")
