@@ -11,7 +11,7 @@ from longcast._forecasting.delays import delay_matrix
 from longcast._forecasting.driven_model import DrivenModel
 from longcast._forecasting.history import History
 from longcast._forecasting.inputs.partial import condition_on_partial
-from longcast._forecasting.model import Sample, attempt
+from longcast._forecasting.model import Model, Sample, attempt
 from longcast._forecasting.models.default.blocks import Block, fit_blocks
 from longcast._forecasting.models.default.cases_alone import from_cases_alone
 from longcast._forecasting.models.default.delay_fit import ELASTICITIES, GAINS, TAILS
@@ -29,8 +29,13 @@ class Convolution(DrivenModel):
     is_quick = True
     is_batched = True
 
+    def __init_subclass__(cls) -> None:
+        # A subclass's own `sample` must not be passed over by the batch.
+        if "sample" in vars(cls) and "sample_many" not in vars(cls):
+            cls.sample_many, cls.is_batched = Model.sample_many, False  # type: ignore[method-assign,assignment]
+
     def sample(self, history: History, random: np.random.Generator) -> Sample:
-        (result,) = self.sample_many([history], [random])
+        (result,) = Convolution.sample_many(self, [history], [random])
         if isinstance(result, FitError):
             raise result
         return result
